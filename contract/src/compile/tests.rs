@@ -1,0 +1,149 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+fn build(mut contract: Value) -> Result<Compiled, Problem> {
+    contract["name"] = json!("skill");
+    compile(&Contract::from_json(&contract.to_string())?)
+}
+
+fn arguments(compiled: &Compiled, text: &str) -> Result<String, MeshError> {
+    Ok(compiled.check_arguments(text, &ExpressionContext::default())?.unwrap_or(text.to_owned()))
+}
+
+#[test]
+fn errors_name_the_field_and_what_was_expected() {
+    let compiled = build(json!({"input_schema": {
+        "type": "object", "required": ["id"], "additionalProperties": false,
+        "properties": {"id": {"type": "string"}, "carrier": {"enum": ["ups", "dhl"]}, "count": {"minimum": 1}}
+    }}))
+    .unwrap();
+    let message = arguments(&compiled, r#"{"carrier":"post","count":0,"ID":"x"}"#).unwrap_err().message.clone();
+    for part in [
+        r#"/id: is required, of type "string""#,
+        r#"/carrier: must be one of ["ups","dhl"]"#,
+        "/count: the value is less than the minimum of 1",
+        r#""ID" is not allowed; the properties are id, carrier, count"#,
+    ] {
+        assert!(message.contains(part), "{part} is missing from {message}");
+    }
+}
+
+#[test]
+fn a_withheld_result_leaks_neither_values_nor_keys() {
+    let compiled = build(json!({"output_schema": {"properties": {
+        "total": {"type": "integer"},
+        "by_email": {"additionalProperties": {"anyOf": [{"type": "integer"}, {"type": "null"}]}},
+        "closed": {"properties": {"a": {}}, "additionalProperties": false},
+        "names": {"propertyNames": {"maxLength": 2}},
+        "list": {"unevaluatedItems": false}
+    }}}))
+    .unwrap();
+    let output = r#"{"total":"SECRET","by_email":{"SECRET":"SECRET"},"closed":{"SECRET":1},"names":{"SECRET":1},"list":["SECRET"]}"#;
+    let error = compiled.check_output(output).unwrap_err();
+    assert_eq!(error.violations.len(), 5);
+    assert!(error.message.contains("/total") && error.message.contains("/by_email/*"), "{error}");
+    assert!(!format!("{error:?}").contains("SECRET"), "{error:?}");
+    assert!(!compiled.check_output(r#"{"SECRET":1,"SECRET":2}"#).unwrap_err().message.contains("SECRET"));
+}
+
+#[test]
+fn a_recursive_schema_validates_and_fills_defaults_at_every_depth() {
+    let compiled = build(json!({"input_schema": {"$ref": "#/$defs/Node", "$defs": {"Node": {
+        "type": "object",
+        "properties": {"weight": {"type": "integer", "default": 1}, "children": {"items": {"$ref": "#/$defs/Node"}}}
+    }}}}))
+    .unwrap();
+    assert_eq!(arguments(&compiled, r#"{"children":[{}]}"#).unwrap(), r#"{"children":[{"weight":1}],"weight":1}"#);
+    let error = arguments(&compiled, r#"{"children":[{"children":[{"weight":"x"}]}]}"#).unwrap_err();
+    assert_eq!(error.violations[0].path, "/children/0/children/0/weight");
+}
+
+#[test]
+fn rewriting_keeps_digits() {
+    let contract = r#"{"name":"a","aliases":{"/carriers/*":{"United Parcel":"ups"}},
+        "input_schema":{"properties":{"limit":{"default":1.50},"carriers":{"items":{"enum":["ups"]}}}}}"#;
+    let compiled = compile(&Contract::from_json(contract).unwrap()).unwrap();
+    assert_eq!(
+        arguments(&compiled, r#"{"id":123456789012345678901234567890,"carriers":["United Parcel"]}"#).unwrap(),
+        r#"{"id":123456789012345678901234567890,"carriers":["ups"],"limit":1.50}"#
+    );
+}
+
+#[test]
+fn a_default_that_its_own_schema_refuses_is_not_filled_in() {
+    let compiled = build(json!({"input_schema": {"properties": {
+        "a b/c": {"type": "string", "default": null}, "default": {"type": "integer", "default": 2}
+    }}}))
+    .unwrap();
+    assert_eq!(arguments(&compiled, "{}").unwrap(), r#"{"default":2}"#);
+}
+
+#[test]
+fn numbers_are_judged_by_their_digits() {
+    let compiled = build(json!({"input_schema": {"type": "integer", "maximum": 9007199254740992_u64}})).unwrap();
+    for text in ["9007199254740992", "1.0", "1e3", "100e-2", "-0.0", "1.5e1"] {
+        assert!(arguments(&compiled, text).is_ok(), "{text}");
+    }
+    for text in ["9007199254740993", "1.00000000000000000001", "1e-400", "10e-2", "1e400"] {
+        assert!(arguments(&compiled, text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_schema_is_read_in_the_draft_that_it_names() {
+    let draft4 = json!({"$schema": "http://json-schema.org/draft-04/schema#", "minimum": 1, "exclusiveMinimum": true});
+    let compiled = build(json!({"input_schema": draft4})).unwrap();
+    assert!(arguments(&compiled, "1").is_err());
+    assert!(arguments(&compiled, "2").is_ok());
+    assert!(build(json!({"input_schema": {"minimum": 1, "exclusiveMinimum": true}})).is_err());
+}
+
+#[test]
+fn references_are_never_fetched() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("http://{}/schema.json", listener.local_addr().unwrap());
+    let problem = build(json!({"input_schema": {"$ref": url}})).err().unwrap();
+    assert!(problem.message.contains("nothing is fetched"), "{problem}");
+    assert!(listener.accept().is_err());
+}
+
+#[test]
+fn a_precondition_that_cannot_be_evaluated_fails() {
+    let compiled = build(json!({"preconditions": [{"name": "small", "expression": "input.amount < 10"}]})).unwrap();
+    assert!(arguments(&compiled, r#"{"amount":5}"#).is_ok());
+    for text in [r#"{"amount":50}"#, "{}"] {
+        let error = arguments(&compiled, text).unwrap_err();
+        assert!(error.is(Reason::PreconditionFailed) && error.message.contains("`small`"), "{error}");
+    }
+}
+
+#[test]
+fn contracts_that_make_no_sense_are_refused_with_the_cause() {
+    for (contract, cause) in [
+        (json!({"preconditions": [{"name": "a", "expression": "input.a <"}]}), "syntax error"),
+        (json!({"preconditions": [{"name": "a", "expression": "context.usr != ''"}]}), "has no `usr`"),
+        (json!({"preconditions": [{"name": "a", "expression": "amount > 1"}]}), "`amount` is not defined"),
+        (json!({"side_effects": ["write:x"], "cache": {"class": "pure"}}), "changes nothing"),
+        (json!({"side_effects": [], "credentials": ["t"], "cache": {"class": "fresh"}}), "class `user`"),
+        (json!({"input_schema": {"type": "strng"}}), "input_schema/type"),
+        (json!({"rate_limit": {"burst": 5}}), "needs `rate`"),
+        (json!({"aliases": {"carrier": {"a": "b"}}}), "\"/carrier\""),
+        (json!({"description": "x".repeat(300_000)}), "256 KiB"),
+        (json!({"redact": ["/debug"]}), "not enforced"),
+    ] {
+        let problem = build(contract).err().unwrap().to_string();
+        assert!(problem.contains(cause), "{problem} does not mention {cause}");
+    }
+}
+
+#[test]
+fn names_take_letters_of_any_script() {
+    for name in ["订单.查询", "a-b_c.9", "नमस्ते"] {
+        assert!(compile(&Contract::named(name)).is_ok(), "{name}");
+    }
+    for name in ["", "a b", "a/b", "a@1", "a\u{1b}", &"x".repeat(129)] {
+        assert!(compile(&Contract::named(name)).is_err(), "{name}");
+    }
+}
