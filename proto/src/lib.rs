@@ -19,6 +19,12 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 /// The most that any hop can be set to accept as arguments or as a result.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
 
+/// The largest result that is stored under an idempotency key.
+pub const MAX_STORED_ANSWER_BYTES: usize = 64 << 10;
+
+/// The largest arguments that are stored for an approver to read.
+pub const MAX_APPROVAL_ARGUMENTS_BYTES: usize = 256 << 10;
+
 /// Room in a message for everything beside its arguments or result.
 pub const ENVELOPE_BYTES: usize = 256 << 10;
 

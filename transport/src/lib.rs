@@ -16,7 +16,7 @@ pub mod trace;
 pub use connect::{Address, Connection, Connector};
 pub use failover::{Peers, backoff};
 pub use listen::{Accepted, Listener};
-pub use secret::{Secret, bearer_token, random_id};
+pub use secret::{Secret, bearer_header, bearer_token, random_id, without_secrets};
 pub use services::Services;
 pub use shutdown::{DRAIN_TIME, on_stop_signal};
 pub use tls::{ServerTls, Tls};

@@ -55,8 +55,19 @@ fn random_hex<const BYTES: usize>() -> String {
     hex::encode(bytes)
 }
 
+/// `text` with each of the secrets blanked out, for an exception's message on its way to a log.
+pub fn without_secrets<'a>(text: &str, secrets: impl IntoIterator<Item = &'a String>) -> String {
+    let secrets = secrets.into_iter().filter(|secret| !secret.is_empty());
+    secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
+}
+
 /// The token in a request's `authorization` metadata.
 pub fn bearer_token(metadata: &MetadataMap) -> Option<&str> {
-    let (scheme, token) = metadata.as_ref().get(http::header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    bearer_header(metadata.as_ref())
+}
+
+/// The token in a request's `authorization` header.
+pub fn bearer_header(headers: &http::HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(http::header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }

@@ -38,6 +38,7 @@ pub(super) struct Registration {
     /// Held while registering, so that an older list never overwrites a newer one.
     offered: Mutex<Offered>,
     heartbeat_interval: parking_lot::Mutex<Duration>,
+    receipt: parking_lot::Mutex<String>,
 }
 
 #[derive(Default)]
@@ -74,6 +75,7 @@ impl Registration {
             introduction,
             offered: Mutex::default(),
             heartbeat_interval: Duration::from_secs(1).into(),
+            receipt: Default::default(),
         }
     }
 
@@ -188,6 +190,7 @@ impl Registration {
             outcome => outcome?,
         };
         *self.heartbeat_interval.lock() = Duration::from_millis(response.heartbeat_interval_ms.max(100));
+        self.receipt.lock().clone_from(&response.receipt);
         Ok(response)
     }
 
@@ -218,7 +221,8 @@ impl Registration {
     }
 
     async fn renew(&self) -> Result<(), MeshError> {
-        let request = &HeartbeatRequest { worker_id: self.introduction.worker_id.clone() };
+        let receipt = self.receipt.lock().clone();
+        let request = &HeartbeatRequest { worker_id: self.introduction.worker_id.clone(), receipt };
         let send = |connection| async move { RegistryClient::new(connection).heartbeat(request.clone()).await };
         let outcome = self.registries.request(HEARTBEAT_PATIENCE, send).await;
         // A registration that is under way renews the lease itself.

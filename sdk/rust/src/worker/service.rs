@@ -18,6 +18,7 @@ use skillway_proto::{
 use skillway_transport::{
     Secret, bearer_token,
     mux::{self, Execute, ProgressSink, Protocol},
+    without_secrets,
 };
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
@@ -105,6 +106,7 @@ impl Runner {
                     text.truncate(text.floor_char_boundary(MAX_FAILURE_BYTES));
                 }
                 if failure.kind() == FailureKind::Crash {
+                    failure.message = without_secrets(&failure.message, context.credentials.values());
                     tracing::error!(
                         skill = call.skill,
                         run_id = context.run_id,
