@@ -102,7 +102,8 @@ impl Contents {
             let (receipt, record) = (stored.receipt(), stored.into_record(id));
             let names: Vec<Arc<Form>> =
                 record.offers.iter().filter_map(|offer| self.forms.get(&offer.form_id)).cloned().collect();
-            let unchanged = self.remove_worker(id).is_some_and(|old| old.receipt == receipt && old.names.len() == names.len());
+            let unchanged =
+                self.remove_worker(id).is_some_and(|old| old.receipt == receipt && old.names.len() == names.len());
             for form in &names {
                 *self.live_names.entry(form.stored.name.clone()).or_default() += 1;
             }

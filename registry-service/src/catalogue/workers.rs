@@ -177,7 +177,11 @@ impl Catalogue {
         same_place.map(|other| other.id.clone()).collect()
     }
 
-    pub(crate) async fn deregister(&self, principal: &Principal, request: v1::DeregisterRequest) -> Result<(), MeshError> {
+    pub(crate) async fn deregister(
+        &self,
+        principal: &Principal,
+        request: v1::DeregisterRequest,
+    ) -> Result<(), MeshError> {
         self.remove_worker(&full_id(principal, &request.worker_id)?).await
     }
 

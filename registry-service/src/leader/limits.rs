@@ -23,6 +23,7 @@ const HEADROOM: f64 = 4.0;
 
 /// A router that has been silent this long is taken for dead, and its slots are taken back.
 const SILENCE: Duration = Duration::from_secs(3);
+const SOON: Duration = Duration::from_millis(250);
 const MAX_BUCKETS: usize = 1_000_000;
 
 #[derive(Default)]
@@ -134,7 +135,9 @@ impl Bucket {
         self.borrowers.get_mut(router).expect("inserted above").slots += added;
         self.add_tokens(-f64::from(share_tokens));
 
-        let wait = Duration::try_from_secs_f64((1.0 - self.tokens).max(0.0) / self.free_rate()).unwrap_or(SILENCE);
+        let wait = Duration::try_from_secs_f64((1.0 - self.tokens).max(0.0) / self.free_rate()).ok();
+        // Lent slots may come back at any time, so the router is not put off for long on their account.
+        let wait = wait.unwrap_or(SOON).min(if self.free_slots() < self.burst.into() { SOON } else { Duration::MAX });
         let retry_after_us = if admitted < report.waiting { wait.as_micros() as u64 } else { 0 };
         LimitGrant { share, share_tokens, admitted, retry_after_us }
     }

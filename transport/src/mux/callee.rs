@@ -68,7 +68,7 @@ pub fn serve<P: Protocol, F: Future<Output = P::Reply> + Send + 'static>(
     max_arguments_bytes: usize,
     too_large: MeshError,
     drain: &CancellationToken,
-    handle: impl Fn(P::Call, ProgressSink) -> F + Send + 'static,
+    handle: impl FnMut(P::Call, ProgressSink) -> F + Send + 'static,
 ) -> Replies<P> {
     let state = State { outbox: Outbox::new(Down::Part), running: HashMap::new(), ending: None };
     let shared = Arc::new(Shared { state: Mutex::new(state), caught_up: Notify::new() });
@@ -105,7 +105,7 @@ impl<P: Protocol> Reader<P> {
     async fn read<F: Future<Output = P::Reply> + Send + 'static>(
         &mut self,
         mut requests: impl Stream<Item = Result<P::Request, Status>> + Unpin,
-        handle: impl Fn(P::Call, ProgressSink) -> F,
+        mut handle: impl FnMut(P::Call, ProgressSink) -> F,
     ) -> Result<(), Status> {
         while let Some(request) = requests.next().await {
             let request = request.map_err(|status| match status.code() {

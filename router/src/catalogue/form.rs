@@ -1,0 +1,90 @@
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, AtomicUsize},
+    },
+    time::Duration,
+};
+
+use skillway_contract::{Compiled, Contract, Level, Problem, Verb, compile};
+use skillway_proto::{MeshError, Reason, v1};
+use tokio::sync::OnceCell;
+use tower::retry::budget::TpsBudget;
+
+use crate::{cache::Resource, limits::SkillLimits, mesh::Mesh};
+
+/// Retries may add a fifth to a skill's calls, and ten a second beyond that.
+const RETRY_RATIO: f32 = 0.2;
+const RETRIES_PER_SECOND: u32 = 10;
+const RETRY_WINDOW: Duration = Duration::from_secs(10);
+
+/// One exact contract.
+pub(crate) struct Form {
+    pub(crate) id: String,
+    /// With what the operator has declared for it.
+    pub(crate) contract: Arc<Contract>,
+    pub(crate) version: String,
+    pub(crate) fingerprint: String,
+    /// It changes when the store is restored from a snapshot.
+    pub(super) first_seen: AtomicI64,
+    pub(crate) reads: Vec<Arc<Resource>>,
+    pub(crate) writes: Vec<Arc<Resource>>,
+    /// The calls that wait for a worker to start.
+    pub(crate) waiting: AtomicUsize,
+    prepared: OnceCell<Arc<Prepared>>,
+}
+
+/// What calls need of a form. It is built on the first call, since most of a large catalogue is seldom called.
+pub(crate) struct Prepared {
+    pub(crate) compiled: Compiled,
+    pub(crate) limits: Option<Arc<SkillLimits>>,
+    /// Only for a skill that may be retried.
+    pub(crate) retry_budget: Option<TpsBudget>,
+}
+
+impl Form {
+    pub(super) fn new(mesh: &Mesh, form: v1::Form) -> Result<Self, Problem> {
+        let mut contract = Contract::from_json(&form.contract_json)?;
+        mesh.options.declare_for(&mut contract);
+        let effects = || contract.side_effects.iter().flatten();
+        let reads = effects().filter(|effect| effect.verb == Verb::Read && contract.cache.is_some());
+        let writes = effects().filter(|effect| effect.level() > Level::Read);
+        Ok(Self {
+            id: form.id,
+            version: contract.version_text(),
+            fingerprint: form.fingerprint,
+            first_seen: form.first_seen.into(),
+            reads: reads.map(|effect| mesh.resources.named(&effect.resource)).collect(),
+            writes: writes.map(|effect| mesh.resources.writable(&effect.resource)).collect(),
+            waiting: AtomicUsize::new(0),
+            prepared: OnceCell::new(),
+            contract: Arc::new(contract),
+        })
+    }
+
+    pub(crate) async fn prepared(&self, mesh: &Mesh) -> Result<&Arc<Prepared>, MeshError> {
+        match self.prepared.get() {
+            Some(prepared) => Ok(prepared),
+            None => Box::pin(self.prepared.get_or_try_init(|| self.prepare(mesh))).await,
+        }
+    }
+
+    async fn prepare(&self, mesh: &Mesh) -> Result<Arc<Prepared>, MeshError> {
+        let contract = self.contract.clone();
+        let compiled = mesh.off_core(move || compile(&contract)).await?.map_err(|problem| {
+            MeshError::new(
+                Reason::InvalidContract,
+                format!("with this router's settings, the contract is not valid: {problem}"),
+            )
+            .with_blame(v1::Blame::Mesh)
+        })?;
+        Ok(Arc::new(Prepared {
+            compiled,
+            limits: self.contract.rate_limit.map(|_| mesh.limits.of_skill(&self.contract.name, &self.version)),
+            retry_budget: self
+                .contract
+                .is_idempotent()
+                .then(|| TpsBudget::new(RETRY_WINDOW, RETRIES_PER_SECOND, RETRY_RATIO)),
+        }))
+    }
+}

@@ -1,0 +1,74 @@
+//! What all of a router's threads share.
+
+use std::sync::Arc;
+
+use skillway_proto::{MeshError, Reason};
+use skillway_transport::{auth::Authenticator, random_id};
+use tokio::sync::Semaphore;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Options,
+    cache::{Cache, Resources},
+    catalogue::Catalogue,
+    coordinator::Coordinator,
+    limits::{Inbox, Limits},
+    selecting::Selecting,
+};
+
+pub(crate) struct Mesh {
+    /// Chosen at random on every start.
+    pub(crate) router_id: String,
+    pub(crate) options: Options,
+    pub(crate) authenticator: Authenticator,
+    pub(crate) coordinator: Coordinator,
+    pub(crate) catalogue: Catalogue,
+    pub(crate) limits: Arc<Limits>,
+    pub(crate) cache: Cache,
+    pub(crate) resources: Resources,
+    pub(crate) selecting: Selecting,
+    pub(crate) drain: CancellationToken,
+    /// The connections, and the runs that outlive their callers, which a stop waits for.
+    pub(crate) work: TaskTracker,
+    heavy_threads: Arc<Semaphore>,
+}
+
+impl Mesh {
+    pub(crate) fn new(authenticator: Authenticator, options: Options) -> anyhow::Result<(Arc<Self>, Inbox)> {
+        let coordinator = Coordinator::new(&options);
+        let (limits, inbox) = Limits::new();
+        let mesh = Self {
+            router_id: random_id(),
+            authenticator,
+            catalogue: Catalogue::default(),
+            limits,
+            cache: Cache::new(options.cache_bytes),
+            resources: Resources::default(),
+            selecting: Selecting::start(options.selection.clone(), coordinator.clone())?,
+            coordinator,
+            drain: CancellationToken::new(),
+            work: TaskTracker::new(),
+            heavy_threads: Arc::new(Semaphore::new(options.cores.get().max(2))),
+            options,
+        };
+        Ok((Arc::new(mesh), inbox))
+    }
+
+    /// Runs work that would stall a core's other calls on a bounded pool beside the cores.
+    pub(crate) async fn off_core<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, MeshError> {
+        let thread = self.heavy_threads.clone().acquire_owned().await;
+        let done = tokio::task::spawn_blocking(move || (work(), drop(thread)).0).await;
+        done.map_err(|error| MeshError::new(Reason::Internal, error.to_string()))
+    }
+
+    pub(crate) fn too_large(&self, what: &str) -> MeshError {
+        let limit = self.options.max_payload_bytes;
+        MeshError::new(
+            Reason::TooLarge,
+            format!("{what} over the limit of {limit} bytes, which the router's --max-payload sets"),
+        )
+    }
+}

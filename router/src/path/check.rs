@@ -1,0 +1,48 @@
+//! The work on a call's JSON. Large texts are handled beside the cores, so that they hold up no other call.
+
+use std::sync::Arc;
+
+use skillway_contract::{Digest, json::Json};
+use skillway_proto::MeshError;
+use skillway_transport::mux::PART_BYTES;
+
+use super::call::{Origin, Run};
+use crate::{catalogue::Prepared, mesh::Mesh};
+
+async fn sized<T: Send + 'static>(
+    mesh: &Mesh,
+    bytes: usize,
+    work: impl FnOnce() -> Result<T, MeshError> + Send + 'static,
+) -> Result<T, MeshError> {
+    if bytes <= PART_BYTES { work() } else { Box::pin(mesh.off_core(work)).await? }
+}
+
+/// Applies aliases and defaults, validates, and runs the preconditions. Returns the arguments if they have changed.
+pub(super) async fn arguments(origin: &Arc<Origin>, prepared: &Arc<Prepared>) -> Result<Option<Arc<str>>, MeshError> {
+    let (mesh, bytes, origin, prepared) =
+        (origin.mesh(), origin.request.arguments_json.len(), origin.clone(), prepared.clone());
+    let check = move || prepared.compiled.check_arguments(&origin.request.arguments_json, &origin.expression_context());
+    match sized(mesh, bytes, check).await? {
+        Some(rewritten) if rewritten.len() > mesh.options.max_payload_bytes => {
+            Err(mesh.too_large("with their defaults the arguments are"))
+        }
+        rewritten => Ok(rewritten.map(Into::into)),
+    }
+}
+
+pub(super) async fn output(run: &Run, text: String) -> Result<String, MeshError> {
+    let prepared = run.prepared.clone();
+    sized(run.origin.mesh(), text.len(), move || prepared.compiled.check_output(&text).map(|()| text)).await
+}
+
+/// Adds to `digest` the canonical form of the arguments: the rewritten ones if given, or else those that were sent.
+pub(super) async fn digest(
+    origin: &Arc<Origin>,
+    rewritten: Option<Arc<str>>,
+    digest: Digest,
+) -> Result<Digest, MeshError> {
+    let (mesh, bytes, origin) = (origin.mesh(), origin.request.arguments_json.len(), origin.clone());
+    let canonical =
+        move || Ok(Json::parse_arguments(rewritten.as_deref().unwrap_or(&origin.request.arguments_json))?.canonical());
+    sized(mesh, bytes, move || canonical().map(|text| digest.field(text))).await
+}
