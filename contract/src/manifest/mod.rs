@@ -43,8 +43,12 @@ impl fmt::Display for FileError {
 
 /// Reads a file that people edit: UTF-8, or what its byte-order mark says.
 pub fn read_text(file: &Path) -> Result<String, FileError> {
-    let bytes = fs::read(file).map_err(|error| FileError::new(file, None, error))?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    decode_text(file, &fs::read(file).map_err(|error| FileError::new(file, None, error))?)
+}
+
+/// The text in the bytes of `file`.
+pub fn decode_text(file: &Path, bytes: &[u8]) -> Result<String, FileError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     if malformed {
         let line = text.lines().position(|line| line.contains(char::REPLACEMENT_CHARACTER)).map(|index| index + 1);
         return Err(FileError::new(file, line, "the text is not UTF-8; save the file as UTF-8"));

@@ -1,0 +1,103 @@
+//! The `skillway` command: it parses, wires and prints.
+
+mod client;
+mod conformance;
+mod output;
+mod selection;
+mod serve;
+mod settings;
+mod skills;
+mod token;
+
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use output::Output;
+use skillway_proto::MeshError;
+use skillway_transport::SetupError;
+use tracing_subscriber::EnvFilter;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A gRPC skill mesh for LLM agents.
+#[derive(Parser)]
+#[command(name = "skillway", version, after_help = "Example:\n  skillway demo")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print results as JSON, one value a line
+    #[arg(long, global = true)]
+    json: bool,
+    /// A TOML file of settings, named as the flags are. Flags and SKILLWAY_* variables come first
+    #[arg(long, global = true, value_name = "FILE", env = "SKILLWAY_CONFIG")]
+    config: Option<PathBuf>,
+    /// What to log: a level, or filters such as `warn,skillway_router=debug`
+    #[arg(long, global = true, value_name = "FILTER", env = "SKILLWAY_LOG", default_value = "warn,skillway=info")]
+    log: String,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Serve(Box<serve::Command>),
+    #[command(flatten)]
+    Client(client::Command),
+    #[command(flatten)]
+    Selection(Box<selection::Command>),
+    #[command(flatten)]
+    Skills(Box<skills::Command>),
+    /// Make and revoke tokens, or set up a secured mesh
+    #[command(subcommand, after_help = "Example:\n  skillway token init mesh --host mesh.internal")]
+    Token(token::Command),
+}
+
+fn main() -> ExitCode {
+    let command = settings::apply(Cli::command()).unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        std::process::exit(2)
+    });
+    let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
+    let logs = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(&cli.log)).with_target(false);
+    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    let output = Output { json: cli.json };
+    let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
+    let outcome = runtime.block_on(run(cli.command, output));
+    // A read of standard input may be blocking a thread for good.
+    runtime.shutdown_background();
+    outcome.unwrap_or_else(|error| {
+        output.failure(&error);
+        let worker_setup = matches!(error.downcast_ref(), Some(skillway_sdk::WorkerError::Setup(_)));
+        ExitCode::from(if error.is::<SetupError>() || worker_setup { 2 } else { 1 })
+    })
+}
+
+/// An error is printed and exits 1, or 2 if it is a [`SetupError`]. A [`MeshError`] is printed with its reason.
+async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Serve(command) => command.run(output).await,
+        Command::Client(command) => command.run(output).await,
+        Command::Selection(command) => command.run(output).await,
+        Command::Skills(command) => command.run(output).await,
+        Command::Token(command) => command.run(output).map(|()| ExitCode::SUCCESS),
+    }
+}
+
+/// The mesh's own error inside `error`, if there is one.
+fn mesh_error(error: &anyhow::Error) -> Option<&MeshError> {
+    error.downcast_ref().or_else(|| match error.downcast_ref()? {
+        skillway_sdk::WorkerError::Refused(refusal) => Some(refusal),
+        _ => None,
+    })
+}
+
+#[test]
+fn every_command_has_an_example_in_its_help() {
+    fn check(command: &clap::Command) {
+        let example = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        assert!(example.contains("skillway "), "{} has no example", command.get_name());
+        command.get_subcommands().for_each(check);
+    }
+    check(&Cli::command());
+    Cli::command().debug_assert();
+}

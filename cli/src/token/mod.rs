@@ -1,0 +1,204 @@
+//! `token`: the credentials file and what is in it.
+
+mod init;
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use anyhow::{Context, anyhow};
+use clap::{Args, Subcommand};
+use serde::Serialize;
+use serde_json::json;
+use skillway_contract::Period;
+use skillway_transport::{
+    Secret, SetupError,
+    auth::{CredentialsFile, PrincipalEntry, Role, TokenEntry},
+};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table};
+
+use crate::output::{Output, note, table};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make certificates, tokens and settings files for a secured mesh
+    #[command(after_help = "Example:\n  skillway token init mesh --host mesh.internal")]
+    Init(init::Arguments),
+    /// Print a new token, and store its hash. A principal that exists gets one more
+    #[command(
+        after_help = "Example:\n  skillway token create support-agent --role caller --skills 'orders.*' --scope order:read --credentials mesh/credentials.toml"
+    )]
+    Create(Create),
+    /// List the principals
+    #[command(after_help = "Example:\n  skillway token list --credentials mesh/credentials.toml")]
+    List(Place),
+    /// Revoke a principal's tokens
+    #[command(after_help = "Example:\n  skillway token revoke support-agent --credentials mesh/credentials.toml")]
+    Revoke {
+        /// The principal
+        name: String,
+        /// Keep the newest, to finish a rotation
+        #[arg(long)]
+        keep_newest: bool,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(Args)]
+pub struct Place {
+    /// The credentials file. Routers and registries read it again when it changes
+    #[arg(long, value_name = "FILE", default_value = "credentials.toml")]
+    credentials: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Create {
+    /// The principal
+    name: String,
+    /// caller, worker, router, approver or operator [default: caller]
+    #[arg(long, value_name = "ROLE,...", value_delimiter = ',')]
+    role: Vec<Role>,
+    /// The scopes that it holds
+    #[arg(long, value_name = "SCOPE,...", value_delimiter = ',')]
+    scope: Option<Vec<String>>,
+    /// Patterns of the skill names that it may call, register or approve; '*' for all
+    #[arg(long, value_name = "PATTERN,...", value_delimiter = ',')]
+    skills: Option<Vec<String>>,
+    /// How long the token works [default: until it is revoked]
+    #[arg(long, value_name = "DURATION")]
+    expires: Option<Period>,
+    #[command(flatten)]
+    place: Place,
+}
+
+impl Command {
+    pub fn run(self, output: Output) -> anyhow::Result<()> {
+        match self {
+            Self::Init(arguments) => init::run(&arguments, output),
+            Self::Create(arguments) => {
+                let token = arguments.create()?;
+                output.result(&json!({"name": arguments.name, "token": token.expose()}), || token.expose());
+                note(format!("Only its hash is stored, in {}.", arguments.place.credentials.display()));
+                Ok(())
+            }
+            Self::List(place) => list(&CredentialsFile::read(&place.credentials)?, output),
+            Self::Revoke { name, keep_newest, place } => {
+                let revoked = edit(&place.credentials, &name, |entry| {
+                    let mut entry = entry.ok_or_else(|| anyhow!("there is no principal named {name:?}"))?;
+                    let revoked = entry.tokens.len().saturating_sub(keep_newest.into());
+                    entry.tokens.drain(..revoked);
+                    Ok((entry, revoked))
+                })?;
+                output.result(&json!({"name": name, "revoked": revoked}), || {
+                    format!("Revoked {revoked} of {name}'s tokens.")
+                });
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Create {
+    fn create(&self) -> anyhow::Result<Secret> {
+        edit(&self.place.credentials, &self.name, |entry| {
+            let needs_skills = self.role != [Role::Router] && entry.is_none() && self.skills.is_none();
+            if needs_skills {
+                return Err(SetupError(
+                    "say which skills a new principal may use: --skills 'team.*', or --skills '*' for all".to_owned(),
+                )
+                .into());
+            }
+            let mut entry = entry.unwrap_or(PrincipalEntry {
+                name: self.name.clone(),
+                roles: vec![Role::Caller],
+                ..Default::default()
+            });
+            if !self.role.is_empty() {
+                entry.roles.clone_from(&self.role);
+            }
+            entry.scopes = self.scope.clone().unwrap_or(entry.scopes);
+            entry.skills = self.skills.clone().unwrap_or(entry.skills);
+            let token = Secret::random();
+            entry.tokens.push(TokenEntry::new(&token, self.expires.map(|period| SystemTime::now() + period.0)));
+            Ok((entry, token))
+        })
+    }
+}
+
+fn list(file: &CredentialsFile, output: Output) -> anyhow::Result<()> {
+    let describe = |entry: &PrincipalEntry| {
+        let expiries: Vec<_> = entry.tokens.iter().map(|token| json!({"expires": token.expires})).collect();
+        json!({"name": entry.name, "roles": entry.roles, "scopes": entry.scopes, "skills": entry.skills, "tokens": expiries})
+    };
+    let row = |entry: &PrincipalEntry| {
+        let roles: Vec<String> = entry.roles.iter().map(Role::to_string).collect();
+        [
+            entry.name.clone(),
+            roles.join(","),
+            entry.scopes.join(","),
+            entry.skills.join(","),
+            entry.tokens.len().to_string(),
+        ]
+    };
+    output.result(&file.principals.iter().map(describe).collect::<Vec<_>>(), || {
+        table(["NAME", "ROLES", "SCOPES", "SKILLS", "TOKENS"], file.principals.iter().map(row))
+    });
+    Ok(())
+}
+
+/// Changes or adds one principal, leaving the rest of the file as it was written, comments included.
+fn edit<T>(
+    path: &Path,
+    name: &str,
+    change: impl FnOnce(Option<PrincipalEntry>) -> anyhow::Result<(PrincipalEntry, T)>,
+) -> anyhow::Result<T> {
+    let path = &fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().context("the credentials file has no folder")?;
+    // The folder is locked and not the file, which is replaced.
+    let lock = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
+    lock.lock()?;
+    let (mut file, text) = match path.exists() {
+        true => (CredentialsFile::read(path)?, fs::read_to_string(path)?),
+        false => (CredentialsFile::default(), toml::to_string(&CredentialsFile::default())?),
+    };
+    let index = file.principals.iter().position(|entry| entry.name == name);
+    let before = index.map(|index| file.principals.remove(index));
+    let (entry, result) = change(before.clone())?;
+    file.principals.push(entry.clone());
+    file.check().map_err(SetupError)?;
+
+    let mut document: DocumentMut = text.parse()?;
+    let principals = document.entry("principal").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+    let principals = principals.as_array_of_tables_mut().context("write each principal as a [[principal]] table")?;
+    match index.and_then(|index| principals.get_mut(index)) {
+        Some(existing) => {
+            let old = as_table(&before)?;
+            as_table(&entry)?
+                .iter()
+                .filter(|(key, new)| old[key].to_string() != new.to_string())
+                .for_each(|(key, new)| existing[key] = new.clone());
+        }
+        None => principals.push(as_table(&entry)?),
+    }
+    let mut replacement = tempfile::NamedTempFile::new_in(folder)?;
+    if let Ok(metadata) = fs::metadata(path) {
+        replacement.as_file().set_permissions(metadata.permissions())?;
+        // Only root can give a file away, and only then would its owner change.
+        let _ = std::os::unix::fs::fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+    }
+    replacement.write_all(document.to_string().as_bytes())?;
+    replacement.as_file().sync_all()?;
+    replacement.persist(path)?;
+    Ok(result)
+}
+
+fn as_table(entry: &impl Serialize) -> anyhow::Result<Table> {
+    let mut table = toml_edit::ser::to_document(entry)?.into_table();
+    table.set_position(None);
+    Ok(table)
+}
