@@ -1,6 +1,9 @@
 //! Tests of the real `skillway` binary, with real etcd and real clients. One binary, so that it links once.
 
+mod calls;
+mod cluster;
 mod harness;
 mod sdks;
+mod security;
 mod selection;
 mod skills;

@@ -1,0 +1,1 @@
+//! A mesh of separate processes, under faults.
