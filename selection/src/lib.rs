@@ -15,11 +15,15 @@ mod request;
 mod review;
 mod selector;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod vector;
 
-pub use llm::{Filled, Missing, Rejection, missing_fields};
+pub use llm::{Filled, Missing, Rejection};
 pub use options::{Endpoint, LlmOptions, LlmUse, Model, Options, TagRule};
 pub use rank::Evidence;
-pub use request::{Candidate, Error, MAX_TEXT_BYTES, MAX_TURNS, Request, Selection, Tokens, Turn, Visibility};
+pub use request::{
+    Candidate, Error, MAX_EXAMPLE_BYTES, MAX_TEXT_BYTES, MAX_TURNS, Request, Selection, Tokens, Turn, Visibility,
+};
 pub use review::{Warning, review};
 pub use selector::Selector;

@@ -5,6 +5,9 @@ use skillway_contract::Contract;
 /// The most that a request's text may take; its turns, tags and known fields may together take as much again.
 pub const MAX_TEXT_BYTES: usize = 32 << 10;
 
+/// The most that a request may take if it is to be learned from.
+pub const MAX_EXAMPLE_BYTES: usize = 4 << 10;
+
 /// The most turns that a request may bring.
 pub const MAX_TURNS: usize = 32;
 
@@ -42,6 +45,8 @@ pub struct Selection {
     pub pick: Option<String>,
     /// What decided: the encoder's name, `keywords`, or the LLM's name.
     pub model: String,
+    /// Whether that was the LLM.
+    pub by_llm: bool,
     /// The shortlist, best first, at most 10. It is given even when nothing is picked.
     pub candidates: Vec<Candidate>,
     /// Whether another skill, or none, was nearly as likely.

@@ -1,54 +1,100 @@
 //! Selection as the router offers it: `Select`, `Ask` and feedback.
 
+mod ask;
+mod feedback;
+mod learned;
+
 use std::{sync::Arc, time::Duration};
 
+pub(crate) use ask::ask;
+pub(crate) use feedback::{feedback, list_feedback, remove_feedback};
+use learned::Learned;
 use skillway_contract::Contract;
 use skillway_proto::{MeshError, Reason, v1};
-use skillway_transport::auth::Principal;
-
-use crate::{
-    caller::{Caller, Envelope},
-    coordinator::Coordinator,
-    mesh::Mesh,
-    path::CallPath,
-};
-
 /// How skills are picked.
-#[derive(Clone, Debug, Default)]
-pub struct SelectionOptions {}
+pub use skillway_selection::Options as SelectionOptions;
+use skillway_selection::{Error, Request, Selection, Selector, Tokens, Turn};
 
-pub(crate) struct Selecting;
+use crate::{caller::Caller, coordinator::Coordinator, mesh::Mesh};
+
+const OVERLOAD_PAUSE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Selecting {
+    selector: Selector,
+    learned: Learned,
+}
 
 impl Selecting {
     /// Called on the runtime that follows the catalogue.
-    pub(crate) fn start(_: SelectionOptions, _: Coordinator) -> anyhow::Result<Self> {
-        Ok(Self)
+    pub(crate) fn start(options: SelectionOptions, coordinator: Coordinator) -> anyhow::Result<Self> {
+        let selector = Selector::start(options);
+        Ok(Self { learned: Learned::follow(coordinator, selector.clone()), selector })
     }
 
     /// Called just before a change to the offered skills becomes visible to calls.
-    pub(crate) fn update(&self, _changed: Vec<Arc<Contract>>, _removed: Vec<String>) {}
+    pub(crate) fn update(&self, changed: Vec<Arc<Contract>>, removed: Vec<String>) {
+        self.selector.update(changed, removed);
+    }
 }
 
-fn unsupported() -> MeshError {
-    MeshError::new(Reason::InvalidRequest, "this router does not select")
+pub(crate) async fn select(
+    mesh: &Mesh,
+    caller: Caller,
+    request: v1::SelectRequest,
+) -> Result<v1::SelectResponse, MeshError> {
+    Ok(response(pick(mesh, &request_of(caller, request)?).await?))
 }
 
-pub(crate) async fn select(_: &Mesh, _: Caller, _: v1::SelectRequest) -> Result<v1::SelectResponse, MeshError> {
-    Err(unsupported())
+async fn pick(mesh: &Mesh, request: &Request) -> Result<Selection, MeshError> {
+    // With no catalogue yet, "no skill fits" would be a lie.
+    mesh.catalogue.snapshot()?;
+    mesh.selecting.learned.first_heard().await;
+    mesh.selecting.selector.select(request).await.map_err(refusal)
 }
 
-pub(crate) async fn ask(_: CallPath, _: Caller, _: Arc<Envelope>, _: Option<Duration>, _: v1::AskRequest) -> Result<v1::AskResponse, MeshError> {
-    Err(unsupported())
+fn request_of(caller: Caller, request: v1::SelectRequest) -> Result<Request, MeshError> {
+    let turn = |turn: v1::Turn| match &*turn.role {
+        role @ ("user" | "assistant") => Ok(Turn { from_user: role == "user", text: turn.text }),
+        _ => Err(MeshError::new(Reason::InvalidRequest, "a turn's role must be `user` or `assistant`")),
+    };
+    let request = Request {
+        text: request.text,
+        tags: request.tags,
+        turns: request.turns.into_iter().map(turn).collect::<Result<_, _>>()?,
+        known_json: request.known_json,
+        visible: Some(Arc::new(move |contract| caller.may_call(contract))),
+    };
+    request.check().map_err(refusal)?;
+    Ok(request)
 }
 
-pub(crate) async fn feedback(_: &Mesh, _: Caller, _: v1::FeedbackRequest) -> Result<v1::FeedbackResponse, MeshError> {
-    Err(unsupported())
+fn response(selection: Selection) -> v1::SelectResponse {
+    let candidates = selection.candidates.into_iter().map(|candidate| v1::Candidate {
+        name: candidate.contract.name.clone(),
+        score: (f64::from(candidate.score) * 1e4).round() / 1e4,
+        reasons: candidate.reasons,
+        description: candidate.contract.description.clone(),
+    });
+    v1::SelectResponse {
+        pick: selection.pick.unwrap_or_default(),
+        candidates: candidates.collect(),
+        model: selection.model,
+        close: selection.close,
+        notice: selection.notice.unwrap_or_default(),
+        token_use: Some(token_use(selection.tokens)),
+        cached: selection.cached,
+    }
 }
 
-pub(crate) async fn list_feedback(_: &Mesh, _: &Principal, _: v1::ListFeedbackRequest) -> Result<v1::ListFeedbackResponse, MeshError> {
-    Err(unsupported())
+fn token_use(tokens: Tokens) -> v1::TokenUse {
+    v1::TokenUse { input: tokens.input, output: tokens.output }
 }
 
-pub(crate) async fn remove_feedback(_: &Mesh, _: &Principal, _: v1::RemoveFeedbackRequest) -> Result<v1::RemoveFeedbackResponse, MeshError> {
-    Err(unsupported())
+fn refusal(error: Error) -> MeshError {
+    let message = error.to_string();
+    match error {
+        Error::Invalid(_) => MeshError::new(Reason::InvalidRequest, message),
+        Error::TooLarge(_) => MeshError::new(Reason::TooLarge, message),
+        Error::Overloaded(_) => MeshError::new(Reason::Overloaded, message).with_retry_after(OVERLOAD_PAUSE),
+    }
 }

@@ -85,7 +85,7 @@ impl Repository {
         }
         let path = self.folder.join(file);
         let folder = path.parent().expect("a file in the repository's folder");
-        let unwritable = |error: std::io::Error| format!("{} is not writable (--cache-dir): {error}", folder.display());
+        let unwritable = |error: std::io::Error| format!("{} is not writable (--model-dir): {error}", folder.display());
         std::fs::create_dir_all(folder).map_err(unwritable)?;
         let mut partial = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
 

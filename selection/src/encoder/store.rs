@@ -89,7 +89,7 @@ impl Store {
         if let Err(error) = saved
             && !std::mem::replace(&mut self.warned, true)
         {
-            tracing::warn!(path = %self.path.display(), %error, "vectors will not outlive this process (--cache-dir)");
+            tracing::warn!(path = %self.path.display(), %error, "vectors will not outlive this process (--model-dir)");
         }
     }
 }

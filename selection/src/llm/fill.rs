@@ -1,7 +1,7 @@
 //! Reads a skill's arguments out of a conversation.
 
 use serde_json::{Value, json};
-use skillway_contract::{Contract, json::Json};
+use skillway_contract::{Contract, Level, json::Json};
 
 use super::{Llm, Prompt, clipped, grounding::Source, turns};
 use crate::{Error, Request, Tokens};
@@ -20,7 +20,7 @@ const INSTRUCTIONS: &str = "You fill in the arguments of a skill from a conversa
 pub struct Filled {
     /// A JSON object, with numbers as they were written.
     pub arguments_json: String,
-    /// The required fields that it lacks.
+    /// The fields to ask the user for.
     pub missing: Vec<Missing>,
     /// What the LLM used.
     pub tokens: Tokens,
@@ -28,7 +28,7 @@ pub struct Filled {
     pub notice: Option<String>,
 }
 
-/// A required field without a value.
+/// A field that needs a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Missing {
     /// Its name.
@@ -60,6 +60,8 @@ pub async fn fill(
     let known = request.known()?;
     let mut arguments: Vec<_> = known.members().iter().filter(|(name, _)| is_argument(name)).cloned().collect();
     let mut filled = Filled::default();
+    // For a skill that changes things, to drop a `dry_run` that may have been meant is as bad as to guess it.
+    let mut doubtful: Vec<&str> = Vec::new();
     let is_open = |name: &str| known.get(name).is_none();
 
     if let Some(llm) = llm.filter(|_| properties.iter().any(|(name, _)| is_open(name))) {
@@ -74,8 +76,14 @@ pub async fn fill(
                 for (name, property) in properties.iter().filter(|(name, _)| is_open(name)) {
                     let quote = reply.get("quotes").and_then(|quotes| quotes.get(name)?.as_str());
                     let value = reply.get("arguments").and_then(|values| values.get(name));
-                    if let Some(value) = value.filter(|value| source.gives(value, quote, property, &schema)) {
-                        arguments.push((name.clone(), value.to_static()));
+                    match value {
+                        Some(value) if source.gives(value, quote, property, &schema) => {
+                            arguments.push((name.clone(), value.to_static()));
+                        }
+                        Some(value) if contract.level() > Level::Read && is_a_choice(value, property) => {
+                            doubtful.push(&**name)
+                        }
+                        _ => {}
                     }
                 }
             }
@@ -83,16 +91,25 @@ pub async fn fill(
         }
     }
     let arguments = Json::Object(arguments);
-    Ok(Filled { missing: missing_fields(contract, &arguments), arguments_json: arguments.to_string(), ..filled })
+    Ok(Filled { missing: missing(&schema, &arguments, &doubtful), arguments_json: arguments.to_string(), ..filled })
 }
 
-/// The required fields of a skill that `arguments` lack, and that have no default.
-pub fn missing_fields(contract: &Contract, arguments: &Json<'_>) -> Vec<Missing> {
-    let schema = contract.input_schema.as_ref().map(|schema| schema.to_json()).unwrap_or_default();
-    let about = |name: &str, keyword: &str| resolved(&schema, &schema).get("properties")?.get(name)?.get(keyword);
-    let absent = required(&schema).filter(|name| arguments.get(name).is_none() && about(name, "default").is_none());
+/// Whether leaving `value` out would change what the call does.
+fn is_a_choice(value: &Json<'_>, property: &Json<'_>) -> bool {
+    let is_blank = matches!(value.to_string().as_str(), "null" | "\"\"" | "[]" | "{}");
+    !is_blank && property.get("default") != Some(value)
+}
+
+/// The required fields that have neither a value nor a default, and the `doubtful` ones.
+fn missing(schema: &Json<'_>, arguments: &Json<'_>, doubtful: &[&str]) -> Vec<Missing> {
+    let about = |name: &str, keyword: &str| resolved(schema, schema).get("properties")?.get(name)?.get(keyword);
+    let is_absent = |name: &&str| arguments.get(name).is_none() && about(name, "default").is_none();
+    let absent = required(schema).filter(|name| is_absent(name) && !doubtful.contains(name));
     let description = |name: &str| about(name, "description").and_then(Json::as_str).unwrap_or_default().to_owned();
-    absent.map(|name| Missing { name: name.into(), description: description(name) }).collect()
+    absent
+        .chain(doubtful.iter().copied())
+        .map(|name| Missing { name: name.into(), description: description(name) })
+        .collect()
 }
 
 fn prompt(

@@ -7,7 +7,7 @@ mod fill;
 mod grounding;
 mod pick;
 
-pub use fill::{Filled, Missing, Rejection, fill, missing_fields};
+pub use fill::{Filled, Missing, Rejection, fill};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skillway_contract::json::Json;

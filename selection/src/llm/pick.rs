@@ -29,6 +29,7 @@ impl Llm {
                 }
                 selection.pick = place.map(|_| selection.candidates[0].contract.name.clone());
                 selection.model.clone_from(&self.options.endpoint.model);
+                selection.by_llm = true;
                 true
             }
             Err(cause) => {

@@ -16,6 +16,9 @@ const MAX_WORDS: usize = 192;
 const SHORT_WORDS: usize = 3;
 const POINTING_WORDS: [&str; 13] =
     ["it", "its", "that", "this", "them", "those", "there", "same", "again", "它", "这个", "那个", "それ"];
+/// Words that end an exchange, and so must not bring its skill up again.
+const CLOSING_WORDS: [&str; 12] =
+    ["ok", "okay", "thanks", "thank", "great", "good", "fine", "cool", "bye", "好的", "谢谢", "あり"];
 
 /// Nearer than this to a line of small talk, a request is small talk.
 const SMALL_TALK_LIKENESS: f32 = 0.55;
@@ -36,7 +39,8 @@ pub struct Query {
     /// How near it is to the nearest small talk, by wording and by meaning.
     pub small_talk_wording: f32,
     pub small_talk_meaning: f32,
-    is_small_talk: bool,
+    /// Its likeness to the one nearest line of small talk.
+    pub nearest_small_talk: f32,
 }
 
 impl Query {
@@ -59,7 +63,6 @@ impl Query {
         let (pairs, fragments) = (terms::pairs(&counted).collect(), terms::fragments(&counted).into_iter().collect());
         let mut seen = FxHashSet::default();
         counted.retain(|word| word.telling && seen.insert(word.term));
-        let is_small_talk = nearest > SMALL_TALK_LIKENESS || words.iter().any(|word| word.text.starts_with("thank"));
         Self {
             words,
             telling: counted,
@@ -68,7 +71,7 @@ impl Query {
             passage,
             small_talk_wording,
             small_talk_meaning,
-            is_small_talk,
+            nearest_small_talk: nearest,
         }
     }
 
@@ -85,6 +88,8 @@ impl Query {
     /// Whether it reads like "cancel it", or like the answer to a question, and not like a request of its own.
     pub fn is_follow_up(&self, answers_question: bool) -> bool {
         let points_back = self.words.iter().any(|word| POINTING_WORDS.contains(&&*word.text));
-        !self.is_small_talk && (answers_question || points_back || self.telling.len() <= SHORT_WORDS)
+        let closes = self.words.iter().any(|word| CLOSING_WORDS.contains(&&*word.text));
+        let is_short = self.telling.len() <= SHORT_WORDS;
+        self.nearest_small_talk < SMALL_TALK_LIKENESS && (answers_question || points_back || is_short && !closes)
     }
 }

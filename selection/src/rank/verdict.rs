@@ -8,7 +8,7 @@ use super::{
     Evidence, Query, Scope,
     evidence::passages,
     scan::scan,
-    weights::{FitSignals, weights},
+    weights::{FitSignals, SkillSignals, weights},
 };
 use crate::{
     Candidate, Selection,
@@ -25,11 +25,15 @@ const KNOWN_FIELDS_BONUS: f32 = 0.75;
 const EXCLUSION_PENALTY: f32 = 30.0;
 /// This near to a request that feedback marked "no skill", a request gets none either.
 const DECLINED_LIKENESS: f32 = 0.85;
+/// Nearer to small talk than to the best skill by this much, a request gets no skill.
+const SMALL_TALK_LEAD: f32 = 0.2;
 
 /// Within this of the best, a skill that fits wins if it lists the best in `prefer_over`.
 const BOTH_MATCH: f32 = 4.0;
 /// Within this of the best, priority and then side effects decide.
 const NEAR_TIE: f32 = 0.5;
+/// Scores this near differ only by rounding, and the name decides.
+const TIE: f32 = 0.01;
 /// Within this of the runner-up, or of abstaining, a call is close.
 const CLOSE: f32 = 1.0;
 
@@ -82,14 +86,27 @@ impl Ranking {
         ranked.sort_by(|a, b| a.0.order(&b.0));
 
         let fit = ranked.first().map_or(f32::NEG_INFINITY, |(best, contender, slot)| {
-            let declined =
-                index.named(Index::NO_SKILL).map_or(0.0, |entry| nearest(query, &passages(entry, query).0[1..]));
-            if declined >= DECLINED_LIKENESS && declined >= nearest(query, passages(index.entry(*slot), query).0) {
+            if is_ruled_out(index, *slot, scope, query) {
                 return -2.0 * CLOSE;
             }
             let lead = ranked.iter().map(|(other, ..)| (other.score - best.score).exp()).sum::<f32>().recip();
             let (undescribed, name_words) = (contender.undescribed, contender.name_words);
-            FitSignals { score: best.score, lead, undescribed, name_words, ..evidence.fit }.weigh(&weights.fit)
+            let SkillSignals { centre, cohesion, typicality, pairs, .. } = contender.signals;
+            let scores = evidence.contenders.iter().map(|contender| contender.signals.weigh(&weights.skill));
+            let (score, field) = (best.score, scores.sum::<f32>() / evidence.contenders.len() as f32);
+            FitSignals {
+                score,
+                lead,
+                undescribed,
+                name_words,
+                field,
+                centre,
+                cohesion,
+                typicality,
+                pairs,
+                ..evidence.fit
+            }
+            .weigh(&weights.fit)
         });
         let scored = ranked.into_iter().map(|(scored, ..)| scored).collect();
         Self { by_meaning: evidence.by_meaning, incomplete: scan.incomplete, scored, fit }
@@ -152,12 +169,14 @@ impl Ranking {
         let matches = || within(BOTH_MATCH.min(self.fit).max(NEAR_TIE));
 
         let rank = |place: &usize| (Reverse(contract(*place).priority), contract(*place).level());
-        let mut winner = within(NEAR_TIE).min_by_key(rank).unwrap_or(0);
+        let first = within(NEAR_TIE).min_by_key(rank).unwrap_or(0);
+        let equals = within(behind(first) + TIE).filter(|place| rank(place) == rank(&first));
+        let mut winner = equals.min_by_key(|place| &contract(*place).name).unwrap_or(first);
         let mut reason = match () {
             () if within(NEAR_TIE).any(|other| contract(other).priority < contract(winner).priority) => {
                 Some(("wins a near tie by priority".to_owned(), true))
             }
-            () if winner != 0 => Some(("wins a near tie by lighter side effects".to_owned(), false)),
+            () if first != 0 => Some(("wins a near tie by lighter side effects".to_owned(), false)),
             () => None,
         };
         // The bound ends a cycle of preferences.
@@ -190,10 +209,13 @@ impl Scored {
             self.score += points;
             self.reasons.push(reason);
         };
-        let shared = query.telling.iter().filter(|word| skill.words.get(word.term) > 0);
+        // Naming a word that only an example has would let one caller read another's text.
+        let shared = query.telling.iter().filter(|word| skill.introduction.contains(word.term));
         let shared: Vec<&str> = shared.take(6).map(|word| &*word.text).collect();
         if !shared.is_empty() {
             add(0.0, format!("shares the words {}", shared.join(", ")));
+        } else if query.telling.iter().any(|word| skill.words.get(word.term) > 0) {
+            add(0.0, "shares words with its arguments or examples".into());
         }
         if !query.words.is_empty() && skill.passages[1..].iter().any(|example| example.wording == query.passage.wording)
         {
@@ -216,6 +238,16 @@ impl Scored {
             }
         }
     }
+}
+
+/// Whether the request is more like one that needs no skill than like anything that the skill in `slot` says.
+fn is_ruled_out(index: &Index, slot: Slot, scope: &Scope, query: &Query) -> bool {
+    let own = nearest(query, passages(index.entry(slot), query).0);
+    let declined = index.named(Index::NO_SKILL).map_or(0.0, |entry| nearest(query, &passages(entry, query).0[1..]));
+    let is_small_talk =
+        query.vector().is_some() && query.nearest_small_talk > own.max(SMALL_TALK_LEAD) + SMALL_TALK_LEAD;
+    declined >= own.max(DECLINED_LIKENESS)
+        || is_small_talk && !scope.by_keyword.contains_key(&slot) && !scope.by_tag.contains(&slot)
 }
 
 fn nearest(query: &Query, passages: &[Passage]) -> f32 {

@@ -78,6 +78,13 @@ signals! {
         undescribed,
         /// The share of its name's words that the request has, which alone is often a coincidence.
         name_words,
+        /// The contenders' mean score.
+        field,
+        /// Four of the best skill's signals, which count for more or less here than in its score.
+        centre,
+        cohesion,
+        typicality,
+        pairs,
     }
 }
 
