@@ -6,6 +6,8 @@ use bytesize::ByteSize;
 use skillway_contract::{Period, SideEffect};
 use wildmatch::WildMatch;
 
+use crate::definition::Definition;
+
 /// What to serve, and how.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -19,7 +21,7 @@ pub struct Options {
     pub grants: Vec<ByPattern<Grant>>,
     /// The side effects of skills that declare none, which their sandbox then follows.
     pub declared: Vec<ByPattern<SideEffect>>,
-    /// Folders that no script may see, even inside the workspace.
+    /// Files and folders that no script may see, even inside the workspace.
     pub hidden: Vec<PathBuf>,
     /// Where git libraries and Python environments are kept; by default in the user's cache folder.
     pub cache: Option<PathBuf>,
@@ -30,6 +32,11 @@ impl Options {
         let default = || Some(dirs::cache_dir()?.join("skillway"));
         let folder = self.cache.clone().or_else(default);
         Ok(std::path::absolute(folder.ok_or_else(|| anyhow::anyhow!("there is no cache folder; set --skill-cache"))?)?)
+    }
+
+    pub(crate) fn serves(&self, skill: &Definition) -> bool {
+        let mut tags = skill.contract.tags.iter().chain(&skill.groups);
+        self.tags.is_empty() || tags.any(|tag| self.tags.contains(tag))
     }
 
     pub(crate) fn grants_for<'a>(&'a self, skill: &'a str) -> impl Iterator<Item = &'a Grant> {

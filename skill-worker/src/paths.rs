@@ -76,7 +76,8 @@ mod tests {
 
     #[test]
     fn paths_are_found_through_references_and_lists() {
-        let schema = r##"{"properties":{"all":{"items":{"anyOf":[{"$ref":"#/$defs/p"}]}}},"$defs":{"p":{"format":"path"}}}"##;
+        let schema =
+            r##"{"properties":{"all":{"items":{"anyOf":[{"$ref":"#/$defs/p"}]}}},"$defs":{"p":{"format":"path"}}}"##;
         let (schema, arguments) = (Json::parse(schema).unwrap(), Json::parse(r#"{"all":["a"],"b":"c"}"#).unwrap());
         assert_eq!(marked(&schema, &arguments), [("/all/0".to_owned(), "a")]);
     }

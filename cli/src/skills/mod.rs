@@ -1,33 +1,38 @@
 //! The flags and commands for skill folders.
 
-use std::{path::PathBuf, process::ExitCode};
+mod cases;
+mod check;
+mod new;
+mod serving;
+mod test;
 
-use clap::{Args, Subcommand};
-use skillway_transport::SetupError;
+use std::process::ExitCode;
+
+use clap::Subcommand;
+pub use serving::SkillArgs;
 
 use crate::output::Output;
 
-/// How skill folders are served.
-#[derive(Args)]
-pub struct SkillArgs {
-    /// Where scripts run
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    workspace: PathBuf,
-}
-
-impl SkillArgs {
-    /// `declared` is the operator's `--declare`; `hidden` names files and folders that no script may see.
-    pub fn options(self, paths: Vec<String>, declared: &[String], hidden: Vec<PathBuf>) -> anyhow::Result<skillway_skill_worker::Options> {
-        let declared = declared.iter().map(|text| text.parse()).collect::<Result<_, _>>().map_err(SetupError)?;
-        Ok(skillway_skill_worker::Options { paths, workspace: self.workspace, declared, hidden, ..Default::default() })
-    }
-}
-
 #[derive(Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Write a working skill, with its test cases, in a new folder
+    #[command(after_help = "Example:\n  skillway new skills/word_count")]
+    New(new::Arguments),
+    /// List the mistakes in skills, with file and line, without running them
+    #[command(after_help = "Example:\n  skillway check examples/skills")]
+    Check(check::Arguments),
+    /// Run the cases in each skill's tests.yaml, through a mesh of its own
+    #[command(after_help = "Example:\n  skillway test examples/skills")]
+    Test(test::Arguments),
+}
 
 impl Command {
-    pub async fn run(self, _: Output) -> anyhow::Result<ExitCode> {
-        match self {}
+    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
+        let passed = match self {
+            Self::New(arguments) => new::run(arguments, output).map(|()| true),
+            Self::Check(arguments) => check::run(arguments, output),
+            Self::Test(arguments) => test::run(arguments, output).await,
+        };
+        Ok(ExitCode::from(u8::from(!passed?)))
     }
 }

@@ -12,7 +12,8 @@ async fn call(workspace: &Path, name: &str, arguments: Value) -> Result<Value, S
 #[tokio::test]
 async fn units_convert_within_a_quantity() {
     let workspace = tempfile::tempdir().unwrap();
-    let convert = |value: f64, from, to| call(workspace.path(), "convert_units", json!({"value": value, "from": from, "to": to}));
+    let convert =
+        |value: f64, from, to| call(workspace.path(), "convert_units", json!({"value": value, "from": from, "to": to}));
     assert_eq!(convert(5.0, "Miles", "km").await.unwrap()["value"], 8.04672);
     assert_eq!(convert(212.0, "fahrenheit", "C").await.unwrap()["value"], 100.0);
     assert_eq!(convert(0.0, "celsius", "K").await.unwrap()["value"], 273.15);

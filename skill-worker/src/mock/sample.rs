@@ -105,7 +105,8 @@ impl<'a> Sampler<'a> {
         let fillers = (0..least).map(|index| (format!("key{index}"), true));
         for (name, is_filler) in names.map(|name| (name, false)).chain(fillers) {
             let needed = required.contains(&name.as_str()) || members.len() < least;
-            if members.iter().any(|(known, _)| *known == name) || !needed && (is_filler || !self.wants_optional(depth)) {
+            if members.iter().any(|(known, _)| *known == name) || !needed && (is_filler || !self.wants_optional(depth))
+            {
                 continue;
             }
             let schemas = parts.0.iter().filter_map(|part| crate::schema::of_member(part, &name)).collect();

@@ -1,0 +1,20 @@
+description: Counts the words in a text.
+when_to_use: The user asks how many words a text has.
+examples:
+  - how many words are in this paragraph
+  - is my essay over 500 words
+
+input_schema:
+  type: object
+  required: [text]
+  properties:
+    text: {type: string, description: The text to count.}
+output_schema:
+  type: object
+  required: [words]
+  properties:
+    words: {type: integer}
+
+# What it touches, such as read:network or write:files. The sandbox allows no more than this.
+side_effects: []
+timeout: 10s
