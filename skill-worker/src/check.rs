@@ -46,7 +46,7 @@ impl CheckedSkill {
 
 /// Reads the skills at `options.paths` as the worker would, and parses their Python files. It blocks.
 pub fn check(options: &Options) -> anyhow::Result<Checked> {
-    let mut scan = Library::open(options)?.scan(true);
+    let mut scan = Library::open(options)?.scan(usize::MAX);
     let named = Names::default().assign(&scan.definitions, &mut scan.warnings);
     let skills = named.into_iter().map(|(name, definition)| CheckedSkill {
         contract: Contract { name, ..definition.contract.clone() },

@@ -19,4 +19,4 @@ mod serve;
 pub use bundled::bundled;
 pub use check::{Checked, CheckedSkill, check};
 pub use options::{ByPattern, Grant, Options};
-pub use serve::{SkillWorker, start};
+pub use serve::{SkillWorker, load, start};

@@ -70,8 +70,9 @@ impl Library {
         self.paths.clone()
     }
 
-    /// With `parse_code`, a Python file that does not parse is a mistake too. That takes a process, so a start skips it.
-    pub(crate) fn scan(&mut self, parse_code: bool) -> Scan {
+    /// A Python file that does not parse is a mistake too. Finding that out takes a process, so it is done for every
+    /// edit, but only for the first `parses` new skills.
+    pub(crate) fn scan(&mut self, mut parses: usize) -> Scan {
         let (mut scan, mut previous) = (Scan::default(), std::mem::take(&mut self.known));
         // Scripts write there, so nothing in it counts as a skill or a part of one.
         let workspace = self.options.workspace.canonicalize().ok();
@@ -89,7 +90,7 @@ impl Library {
                 }
                 let mut known = previous.remove(&place.path).unwrap_or_default();
                 if place.path.is_dir() {
-                    known.read_folder(&place, workspace, parse_code, &mut scan);
+                    known.read_folder(&place, workspace, &mut parses, &mut scan);
                 } else if place.path.exists() {
                     known.read_file(&place.path, &mut scan);
                 } else {
@@ -139,17 +140,21 @@ impl Known {
         std::mem::replace(&mut self.stamp, stamp) != self.stamp
     }
 
-    fn read_folder(&mut self, place: &Place, workspace: Option<&Path>, parse_code: bool, scan: &mut Scan) {
+    fn read_folder(&mut self, place: &Place, workspace: Option<&Path>, parses: &mut usize, scan: &mut Scan) {
         let files = Files::list(&place.path, workspace);
         let stamp =
             files.as_ref().map_or_else(ToString::to_string, |files| format!("{}{:?}", files.stamp, place.listed));
         if !self.is_stale(stamp) {
             return;
         }
-        let read = files.and_then(|files| folder::read(place, files, &mut scan.warnings));
-        match read
-            .and_then(|read| read.folder().filter(|_| parse_code).map_or(Ok(()), |it| syntax::check(it)).map(|()| read))
-        {
+        let parse_code = *parses > 0 || !self.definitions.is_empty();
+        *parses = parses.saturating_sub(1);
+        let read = files.and_then(|files| {
+            let definition = folder::read(place, files, &mut scan.warnings)?;
+            definition.folder().filter(|_| parse_code).map(|folder| syntax::check(folder)).transpose()?;
+            Ok(definition)
+        });
+        match read {
             Ok(definition) => self.definitions = vec![Arc::new(definition)],
             Err(mut error) => {
                 error.message += if self.definitions.is_empty() { "" } else { " (the last good form is still served)" };

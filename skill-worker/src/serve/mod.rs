@@ -21,6 +21,8 @@ use crate::{
 
 /// How long a start waits for MCP servers. The tools of a slower one are served when it answers.
 const MCP_START_WAIT: Duration = Duration::from_secs(3);
+/// How many new skills have their Python parsed before they are served, at about 15 ms each.
+const PARSES_ON_RELOAD: usize = 16;
 
 /// A worker that is serving. Dropping it stops it without a drain.
 pub struct SkillWorker {
@@ -33,18 +35,8 @@ pub struct SkillWorker {
 ///
 /// A broken skill is logged and skipped. A PATH that is missing, or has only mistakes, is an error.
 pub async fn start(options: Options, worker: WorkerOptions, extra: Vec<Skill>) -> anyhow::Result<SkillWorker> {
-    let (library, scan, machine, changes) = tokio::task::spawn_blocking(move || {
-        let mut library = Library::open(&options)?;
-        let scan = library.scan(false);
-        if let Some(error) = scan.fatal.first() {
-            bail!("{error}");
-        }
-        let changes = Changes::watch(library.paths(), options.workspace.canonicalize().ok());
-        let machine = Machine::new(options, library.paths())?;
-        Ok((library, scan, machine, changes))
-    })
-    .await??;
-
+    let (library, scan, machine) = open(options).await?;
+    let changes = Changes::watch(library.paths(), machine.sandbox.workspace.clone());
     let mut servers = Servers::default();
     let mut offer = Offer::new(machine.clone(), extra);
     take_in(scan, &mut offer, &mut servers);
@@ -72,6 +64,28 @@ pub async fn start(options: Options, worker: WorkerOptions, extra: Vec<Skill>) -
     let (url, stop) = (serving.worker.url().to_owned(), CancellationToken::new());
     let following = AbortOnDropHandle::new(tokio::spawn(serving.run(library, changes, stop.clone())));
     Ok(SkillWorker { url, stop, following })
+}
+
+/// The skills of the folders and catalogues at `options.paths`, for a program that serves or calls them itself. They
+/// are not reloaded, and no MCP server is started.
+pub async fn load(options: Options) -> anyhow::Result<Vec<Skill>> {
+    let (_, scan, machine) = open(options).await?;
+    let mut offer = Offer::new(machine, Vec::new());
+    offer.on_disk = scan.definitions;
+    Ok(offer.skills(Vec::new()))
+}
+
+async fn open(options: Options) -> anyhow::Result<(Library, Scan, Arc<Machine>)> {
+    let read = move || {
+        let mut library = Library::open(&options)?;
+        let scan = library.scan(0);
+        if let Some(error) = scan.fatal.first() {
+            bail!("{error}");
+        }
+        let machine = Machine::new(options, library.paths())?;
+        Ok((library, scan, machine))
+    };
+    tokio::task::spawn_blocking(read).await?
 }
 
 impl SkillWorker {
@@ -111,7 +125,7 @@ impl Serving {
                 () = self.servers.changed() => {}
                 () = changes.settled() => {
                     let scan;
-                    (scan, library) = tokio::task::spawn_blocking(move || (library.scan(true), library)).await?;
+                    (scan, library) = tokio::task::spawn_blocking(move || (library.scan(PARSES_ON_RELOAD), library)).await?;
                     take_in(scan, &mut self.offer, &mut self.servers);
                     _preparing = AbortOnDropHandle::new(tokio::spawn(self.offer.prepare()));
                 }

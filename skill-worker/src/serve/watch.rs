@@ -42,7 +42,7 @@ impl Signal {
 
 impl Changes {
     /// Watches `paths` but for the workspace, on a thread, since adding a large tree takes a while.
-    pub(super) fn watch(paths: Vec<PathBuf>, workspace: Option<PathBuf>) -> Self {
+    pub(super) fn watch(paths: Vec<PathBuf>, workspace: PathBuf) -> Self {
         let (signal, (watching, dropped)) = (Arc::new(Signal::default()), mpsc::channel());
         let changes = Self { signal: signal.clone(), _watching: watching };
         if paths.is_empty() {
@@ -90,12 +90,8 @@ fn identity(path: &Path) -> Option<(u64, Option<std::time::SystemTime>)> {
     path.metadata().ok().map(|found| (std::os::unix::fs::MetadataExt::ino(&found), found.created().ok()))
 }
 
-fn subscribe(
-    paths: Vec<PathBuf>,
-    workspace: Option<PathBuf>,
-    signal: Arc<Signal>,
-) -> notify::Result<RecommendedWatcher> {
-    let workspace = workspace.filter(|workspace| !paths.iter().any(|path| path.starts_with(workspace)));
+fn subscribe(paths: Vec<PathBuf>, workspace: PathBuf, signal: Arc<Signal>) -> notify::Result<RecommendedWatcher> {
+    let workspace = Some(workspace).filter(|workspace| !paths.iter().any(|path| path.starts_with(workspace)));
     let matters = move |changed: &PathBuf| {
         let mut inside = paths.iter().filter_map(|path| changed.strip_prefix(path).ok());
         inside.any(|inside| !inside.iter().any(is_ignored))
