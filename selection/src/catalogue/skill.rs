@@ -144,7 +144,7 @@ pub fn introduction(contract: &Contract) -> String {
 fn plain_name(contract: &Contract) -> String {
     // An embeddings API refuses an empty text, which is the name of the entry for "no skill".
     let name = terms::spaced(&contract.name).replace(['_', '-', '.'], " ");
-    if name.trim().is_empty() { "-".into() } else { name }
+    if name.trim().is_empty() { "-".into() } else { name.trim().into() }
 }
 
 fn examples<'a>(contract: &'a Contract, learned: &'a [String]) -> impl Iterator<Item = &'a str> {

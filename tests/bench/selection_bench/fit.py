@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 
 SIZES = {3: 40, 10: 12, 40: 4}  # skills in a sampled catalogue: how many such catalogues
 PENALTY = 1e-4
-KEPT = 0.96  # of the right picks, where skills have examples
+KEPT = 0.958  # of the right picks, where skills have examples
 KEPT_UNDESCRIBED = 0.93  # and where they have none
 # Without vectors these add nothing that the other signals lack, and they carry over badly from one set to the next.
 UNUSED_BY_KEYWORDS = {"vote", "pairs"}
