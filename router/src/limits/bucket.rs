@@ -47,6 +47,8 @@ pub(crate) struct Bucket {
 struct State {
     spec: Spec,
     share: Option<Share>,
+    /// The slots that the leader counts as this router's: also those given up that it has yet to be told of.
+    owed: u32,
     /// An equal part of the limit, for when no leader answers, and when it will be full again if left alone.
     equal_part: Option<(Share, Instant)>,
     returned_tokens: u32,
@@ -127,7 +129,7 @@ impl Bucket {
         let mut state = self.state.lock();
         let was_in_demand = state.demand > 0.0;
         state.demand = std::mem::take(&mut state.calls) as f64 / elapsed.as_secs_f64();
-        state.reported = was_in_demand || state.demand > 0.0 || state.share.is_some() || !state.waiting.is_empty();
+        state.reported = was_in_demand || state.demand > 0.0 || state.owed > 0 || !state.waiting.is_empty();
         let demand = state.demand;
         state.reported.then(|| state.exchange(self, demand))
     }
@@ -195,6 +197,7 @@ impl State {
 impl Exchange {
     pub(crate) fn settle(self, grant: LimitGrant) {
         let mut state = self.bucket.state.lock();
+        state.owed = grant.share.max(self.report.held);
         if grant.share != state.held() {
             state.resize(grant.share, grant.share_tokens);
         }
