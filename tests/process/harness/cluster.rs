@@ -1,4 +1,4 @@
-use skillway_sdk::{RunningWorker, Skill, Worker};
+use skillway_sdk::{Client, RunningWorker, Skill, Worker};
 
 use super::{Etcd, Server, eventually, free_port, has_worker, skillway, status, worker_options};
 
@@ -56,12 +56,17 @@ impl Cluster {
     /// Waits until every router follows a registry and shares limits with the one that leads.
     pub async fn settled(&self) {
         for router in &self.routers {
-            let in_step = async || {
-                let status = status(&router.client()).await.ok()?;
-                (status.registry_problem.is_empty() && status.limits_problem.is_empty()).then_some(())
-            };
-            eventually("the router is in step with the control plane", in_step).await;
+            Self::in_step(&router.client()).await;
         }
+    }
+
+    /// The same for the one router that an operator's client is connected to.
+    pub async fn in_step(operator: &Client) {
+        let in_step = async || {
+            let status = status(operator).await.ok()?;
+            (status.registry_problem.is_empty() && status.limits_problem.is_empty()).then_some(())
+        };
+        eventually("the router is in step with the control plane", in_step).await;
     }
 }
 

@@ -1,5 +1,6 @@
 use std::{path::PathBuf, process::Command};
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{Process, eventually, free_port, tool};
@@ -91,6 +92,23 @@ impl Etcd {
     /// Runs `etcdctl`, which must succeed.
     pub async fn control(&self, arguments: &[&str]) -> String {
         self.try_control(arguments).await.unwrap_or_else(|error| panic!("etcdctl {arguments:?}: {error}"))
+    }
+
+    /// The index of the member that leads.
+    pub async fn leader(&self) -> usize {
+        eventually("etcd has a leader", async || {
+            let members = self.try_control(&["endpoint", "status", "-w", "json"]).await.ok()?;
+            let members: Vec<Value> = serde_json::from_str(&members).expect("JSON");
+            let leads = |member: &&Value| member["Status"]["leader"] == member["Status"]["header"]["member_id"];
+            let leader = members.iter().find(leads)?;
+            self.members.iter().position(|member| leader["Endpoint"] == member.url)
+        })
+        .await
+    }
+
+    /// What etcd says of the keys under `prefix`: the `header` and, if there are any, the `kvs`.
+    pub async fn keys(&self, prefix: &str) -> Value {
+        serde_json::from_str(&self.control(&["get", "--prefix", prefix, "-w", "json"]).await).expect("JSON")
     }
 
     /// Kills every member, and brings the cluster back from a snapshot file.
