@@ -1,0 +1,42 @@
+//! `skillway doctor` on meshes with real faults.
+
+use serde_json::Value;
+use skillway_sdk::{Worker, WorkerOptions};
+
+use super::writer;
+use crate::harness::*;
+
+/// Waits until the doctor reports an error with these words in this part.
+async fn names(routers: &str, part: &str, words: &str) {
+    let named = async || {
+        let ran = run(skillway(["doctor", "--json", "--router", routers]), "").await;
+        let has = |finding: &Value, field: &str, text: &str| finding[field].as_str().unwrap().contains(text);
+        let fits = |it: &Value| has(it, "severity", "error") && has(it, "part", part) && has(it, "message", words);
+        ran.json()["findings"].as_array().unwrap().iter().any(fits).then_some(ran.code)
+    };
+    assert_eq!(eventually(&format!("the doctor says of {part}: {words}"), named).await, 1);
+}
+
+#[tokio::test]
+async fn the_doctor_passes_a_sound_mesh_and_names_each_broken_part() {
+    let mut cluster = Cluster::with_routers(2, &[]).await;
+    let (_worker, routers) = (cluster.serve([writer("save").echo()]).await, cluster.router_urls());
+    cluster.settled().await;
+    let sound = run(skillway(["doctor", "--router", &routers]), "").await.ok().stdout;
+    assert_eq!(sound.matches("1 skills on 1 workers").count(), 2, "{sound}");
+    assert!(sound.contains("it has no credentials"), "{sound}");
+
+    let nowhere = format!("127.0.0.1:{}", free_port());
+    let options = WorkerOptions { advertise: Some(nowhere.clone()), ..worker_options(&cluster.registry_urls()) };
+    let _misplaced = Worker::new().skill(writer("lost").echo()).start(options).await.unwrap();
+    names(&routers, "worker", &nowhere).await;
+
+    cluster.routers[1].process.kill();
+    names(&routers, &cluster.routers[1].grpc.replace("http://", "router "), "Check that it is running").await;
+
+    cluster.etcd.members[0].process.kill();
+    names(&routers, "registry", &format!("etcd at {}", cluster.etcd.urls())).await;
+
+    cluster.registries[0].process.kill();
+    names(&routers, "router", &format!("serves its last catalogue: cannot reach {}", cluster.registry_urls())).await;
+}
