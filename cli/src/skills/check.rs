@@ -1,6 +1,6 @@
 //! `skillway check`.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
@@ -32,6 +32,12 @@ pub fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {
         checked.errors.extend(cases::read(&skill.origin).err());
         checked.warnings.extend(omissions(skill).map(|message| skill.note(message)));
     }
+    let by_name: HashMap<_, _> = checked.skills.iter().map(|skill| (&skill.contract.name, skill)).collect();
+    let wording = skillway_selection::review(checked.skills.iter().map(|skill| &skill.contract)).into_iter();
+    checked.warnings.extend(
+        wording
+            .filter_map(|found| Some(by_name.get(&found.skill)?.note(format!("{}: {}", found.skill, found.message)))),
+    );
     let found = checked.skills.len() + checked.servers.len();
     let passed = found > 0 && checked.errors.is_empty() && (!arguments.strict || checked.warnings.is_empty());
 
@@ -66,7 +72,6 @@ pub fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {
 fn omissions(skill: &CheckedSkill) -> impl Iterator<Item = String> {
     let contract = &skill.contract;
     let lacks = [
-        (contract.description.is_empty(), "`description`, so few requests will find it"),
         (contract.input_schema.is_none(), "`input_schema`, so an agent has to guess its arguments"),
         (contract.output_schema.is_none(), "`output_schema`, so its results go unchecked"),
         (contract.side_effects.is_none(), "`side_effects`, so every call needs an approval"),

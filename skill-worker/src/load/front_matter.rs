@@ -4,8 +4,11 @@ use std::path::Path;
 
 use skillway_contract::manifest::{Document, FileError};
 
+use super::with_unix_lines;
+
 /// The front matter and the text after it.
 pub(super) fn split(file: &Path, text: &str, warnings: &mut Vec<FileError>) -> Result<(Document, String), FileError> {
+    let text = with_unix_lines(text);
     let lines: Vec<&str> = text.lines().collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let body = |from: usize| lines[from..].join("\n").trim_matches('\n').to_owned();
@@ -21,6 +24,14 @@ pub(super) fn split(file: &Path, text: &str, warnings: &mut Vec<FileError>) -> R
         return Err(FileError::new(file, Some(first), "the front matter that starts here has no closing `---`"));
     };
     let yaml = &lines[first..first + length];
+    let is_cut_short = |line: &&str| {
+        let value = line.strip_prefix("description:").unwrap_or_default().trim_start();
+        !value.starts_with(['"', '\'', '|', '>']) && value.contains(" #")
+    };
+    if let Some(index) = yaml.iter().position(is_cut_short) {
+        let message = "YAML reads ` #` as the start of a comment; to keep the rest, put the description in quotes";
+        warnings.push(FileError::new(file, Some(first + index + 1), message));
+    }
     let document = Document::from_yaml(file, &(yaml.join("\n") + "\n"), first + 1).or_else(|_| {
         let mended = mend(file, yaml, first + 1, warnings);
         Document::from_yaml(file, if mended.trim().is_empty() { "{}" } else { &mended }, first + 1)

@@ -184,8 +184,12 @@ impl Known {
     }
 }
 
+fn with_unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 fn read_mocks(file: &Path, errors: &mut Vec<FileError>) -> Vec<Arc<Definition>> {
-    let text = read_text(file).map_err(|error| errors.push(error)).unwrap_or_default();
+    let text = with_unix_lines(&read_text(file).map_err(|error| errors.push(error)).unwrap_or_default());
     let (mut mocks, mut lines) = (Vec::new(), HashMap::new());
     for (line, json) in (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty()) {
         match Document::from_json(file, json, line).and_then(|document| document.contract()) {

@@ -98,7 +98,7 @@ impl SkillMd {
 fn text_of(value: Option<&Json<'_>>) -> String {
     match value {
         None | Some(Json::Null) => String::new(),
-        Some(Json::String(text)) => text.trim().to_owned(),
+        Some(Json::String(text)) => text.trim().replace('\u{a0}', " "),
         Some(Json::Array(items)) => items.iter().map(|item| text_of(Some(item))).collect::<Vec<_>>().join(", "),
         Some(Json::Object(members)) => {
             members.iter().map(|(key, value)| format!("{key}: {}", text_of(Some(value)))).collect::<Vec<_>>().join(" ")

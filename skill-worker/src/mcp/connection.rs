@@ -24,13 +24,17 @@ use rmcp::{
     },
 };
 use skillway_sdk::Context;
-use tokio::{process::Command, sync::Notify};
+use tokio::{io::duplex, process::Command, sync::Notify};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::config::{ServerConfig, Transport};
+use super::{
+    config::{ServerConfig, Transport},
+    digits,
+};
 use crate::{run::log_lines, sandbox::Tree};
 
-const MAX_MESSAGE_BYTES: usize = 65 << 20;
+pub(super) const MAX_MESSAGE_BYTES: usize = 65 << 20;
+const PIPE_BYTES: usize = 64 << 10;
 const MAX_PAGES: usize = 1000;
 const MAX_TOOLS: usize = 20_000;
 /// How long a server has to exit by itself once its input is closed.
@@ -55,9 +59,9 @@ const INHERITED: &[&str] = &[
 /// Dropping it ends the session and the server's processes.
 pub(super) struct Connection {
     session: RunningService<RoleClient, Listener>,
-    /// Set when the server has exited, or a call could not reach it.
+    /// Set when a call could not reach it.
     pub(super) lost: CancellationToken,
-    process: Option<AbortOnDropHandle<()>>,
+    process: Option<tokio::sync::Mutex<Tree>>,
     _subscription: Option<AbortOnDropHandle<()>>,
 }
 
@@ -116,14 +120,16 @@ impl Connection {
                 command.args(args).current_dir(folder).env_clear().envs(inherited).envs(env);
                 let (mut tree, pipes) = Tree::spawn(command, false).context("cannot start it")?;
                 tokio::spawn(log_lines(config.name.clone(), pipes.stderr));
-                let exited = lost.clone();
-                let process = AbortOnDropHandle::new(tokio::spawn(async move {
-                    let _ = tree.wait().await;
-                    exited.cancel();
-                }));
-                let transport =
-                    AsyncRwTransport::new_client(pipes.stdout, pipes.stdin).with_max_line_length(MAX_MESSAGE_BYTES);
-                (listener.serve_with_lifecycle(transport, lifecycle).await?, Some(process))
+                let ((replies, relayed_replies), (requests, relayed_requests)) =
+                    (duplex(PIPE_BYTES), duplex(PIPE_BYTES));
+                tokio::spawn(digits::relay(pipes.stdout, relayed_replies, digits::mark_message));
+                tokio::spawn(digits::relay(relayed_requests, pipes.stdin, digits::restore));
+                let transport = AsyncRwTransport::new_client(replies, requests).with_max_line_length(MAX_MESSAGE_BYTES);
+                let session = tokio::select! {
+                    session = listener.serve_with_lifecycle(transport, lifecycle) => session?,
+                    status = tree.wait() => bail!("it ended as it started ({})", status?),
+                };
+                (session, Some(tree.into()))
             }
             Transport::Http { url, headers } => {
                 let headers = headers
@@ -146,6 +152,14 @@ impl Connection {
 
     pub(super) fn is_lost(&self) -> bool {
         self.lost.is_cancelled() || self.session.is_transport_closed()
+    }
+
+    /// Waits until the server has exited or cannot be reached.
+    pub(super) async fn ended(&self) {
+        match &self.process {
+            Some(tree) => _ = self.lost.run_until_cancelled(tree.lock().await.wait()).await,
+            None => self.lost.cancelled().await,
+        }
     }
 
     pub(super) async fn tools_changed(&self) {
@@ -189,11 +203,8 @@ impl Connection {
     /// Ends the session, and gives the server a moment to save its state before it is killed.
     pub(super) async fn close(mut self) {
         let _ = self.session.close_with_timeout(EXIT_TIME).await;
-        if let Some(mut process) = self.process.take()
-            && tokio::time::timeout(EXIT_TIME, &mut process).await.is_err()
-        {
-            process.abort();
-            let _ = process.await;
+        if let Some(tree) = &mut self.process {
+            let _ = tokio::time::timeout(EXIT_TIME, tree.get_mut().wait()).await;
         }
     }
 }

@@ -2,9 +2,10 @@
 
 mod config;
 mod connection;
+mod digits;
 mod tool;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::Context;
 pub(crate) use config::{ServerConfig, read as read_config};
@@ -115,9 +116,17 @@ impl Server {
         }
     }
 
-    async fn session(&self) -> anyhow::Result<std::convert::Infallible> {
+    async fn session(&self) -> anyhow::Result<Infallible> {
         let opened = timeout(START_TIME, Connection::open(&self.config)).await.context("it does not answer")?;
-        let (connection, mut listed) = (Arc::new(opened?), None);
+        let connection = Arc::new(opened?);
+        tokio::select! {
+            () = connection.ended() => anyhow::bail!("it has stopped"),
+            failed = self.follow_tools(&connection) => failed,
+        }
+    }
+
+    async fn follow_tools(&self, connection: &Arc<Connection>) -> anyhow::Result<Infallible> {
+        let mut listed = None;
         loop {
             let tools = timeout(LIST_TIME, connection.list_tools()).await.context("it does not list its tools")??;
             self.connection.send_replace(Some(connection.clone()));
@@ -130,11 +139,7 @@ impl Server {
                 );
                 listed = Some(tools);
             }
-            tokio::select! {
-                () = connection.lost.cancelled() => anyhow::bail!("it has stopped"),
-                () = connection.tools_changed() => {}
-                () = sleep(LIST_EVERY) => {}
-            }
+            let _ = timeout(LIST_EVERY, connection.tools_changed()).await;
         }
     }
 

@@ -11,7 +11,7 @@ use skillway_contract::{Contract, Digest, Schema, SideEffect, Verb, compile, jso
 use skillway_sdk::{Context, Skill, SkillError};
 use tokio::sync::watch;
 
-use super::{ServerConfig, connection::Connection};
+use super::{ServerConfig, config::Transport, connection::Connection, digits};
 use crate::{
     definition::{Body, Definition},
     load::legal_name,
@@ -22,6 +22,7 @@ pub(crate) struct Tool {
     server: String,
     name: String,
     annotations: ToolAnnotations,
+    keeps_digits: bool,
     connection: watch::Receiver<Option<Arc<Connection>>>,
 }
 
@@ -33,7 +34,7 @@ pub(super) fn define(
 ) -> Option<Arc<Definition>> {
     let server = legal_name(&config.name);
     let name = legal_name(&format!("{server}.{}", tool.name));
-    let schema = |schema: &Arc<JsonObject>| Schema::try_from(Value::Object(JsonObject::clone(schema)));
+    let schema = |schema: &Arc<JsonObject>| digits::restore(json!(schema).to_string()).parse::<Schema>();
     let contract = schema(&tool.input_schema).and_then(|input| {
         let contract = Contract {
             description: tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default().to_owned(),
@@ -49,6 +50,7 @@ pub(super) fn define(
         server,
         name: tool.name.to_string(),
         annotations: tool.annotations.clone().unwrap_or_default(),
+        keeps_digits: matches!(config.transport, Transport::Stdio { .. }),
         connection,
     };
     Some(Definition::listed_in(&config.file, contract, Body::Tool(tool)))
@@ -82,7 +84,8 @@ impl Tool {
         arguments: String,
         context: Context,
     ) -> Result<String, SkillError> {
-        let params = CallToolRequestParams::new(self.name.clone()).with_arguments(exactly(&arguments)?);
+        let params =
+            CallToolRequestParams::new(self.name.clone()).with_arguments(exactly(&arguments, self.keeps_digits)?);
         let is_up = |connection: &Option<Arc<Connection>>| connection.as_ref().is_some_and(|open| !open.is_lost());
         let connection = self.connection.wait_for(is_up).await?.clone().expect("checked by the wait");
         match connection.call(params, &context).await {
@@ -103,29 +106,18 @@ impl Tool {
     }
 }
 
-/// The arguments as the MCP client holds them, unless that would change a number.
-fn exactly(arguments: &str) -> Result<JsonObject, SkillError> {
-    let arguments = Json::parse(arguments)?;
-    let mut values = vec![&arguments];
-    while let Some(value) = values.pop() {
-        values.extend(value.items().iter().chain(value.members().iter().map(|(_, member)| member)));
-        if let Json::Number(digits) = value
-            && significant(digits) != significant(&value.to_value().to_string())
-        {
-            return Err(SkillError::new(
-                "a number has more digits than 64 bits hold, and would reach the MCP server rounded",
-            ));
-        }
+/// The arguments as the MCP client holds them.
+fn exactly(arguments: &str, keeps_digits: bool) -> Result<JsonObject, SkillError> {
+    let mut arguments = Json::parse(arguments)?;
+    if digits::mark(&mut arguments) && !keeps_digits {
+        return Err(SkillError::new(
+            "a number has more digits than 64 bits hold, and would reach this HTTP MCP server rounded",
+        ));
     }
     match arguments.to_value() {
         Value::Object(arguments) => Ok(arguments),
         _ => Err(SkillError::new("the arguments of an MCP tool are an object")),
     }
-}
-
-fn significant(number: &str) -> String {
-    let digits: String = number.split(['e', 'E']).take(1).flat_map(str::chars).filter(char::is_ascii_digit).collect();
-    digits.trim_matches('0').to_owned()
 }
 
 fn output(result: CallToolResult, contract: &Contract) -> Result<String, SkillError> {
@@ -138,7 +130,7 @@ fn output(result: CallToolResult, contract: &Contract) -> Result<String, SkillEr
     };
     // Servers repeat the structured result as text, in which its numbers still have all their digits.
     let repeated = texts.iter().filter_map(|text| Json::parse(text).ok()).find(|json| json.to_value() == *structured);
-    let structured = repeated.map_or_else(|| structured.to_string(), |json| json.to_string());
+    let structured = repeated.map_or_else(|| digits::restore(structured.to_string()), |json| json.to_string());
     if contract.output_schema.is_none() {
         return Ok(format!(r#"{{"content":{},"structuredContent":{structured}}}"#, json!(result.content)));
     }

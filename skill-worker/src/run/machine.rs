@@ -54,14 +54,14 @@ impl Machine {
         let protected = folders
             .into_iter()
             .chain(options.cache_folder().iter().map(real))
-            .chain([workspace.join(".git")])
+            .chain([real(&workspace.join(".git"))])
             .collect();
         let hidden = options
             .hidden
             .iter()
             .map(real)
             .chain(files)
-            .chain([scratch.path().to_owned(), workspace.join(".env")])
+            .chain([scratch.path().to_owned(), real(&workspace.join(".env"))])
             .collect();
         Ok(Arc::new(Self {
             sandbox: Sandbox::new(workspace, protected, hidden),

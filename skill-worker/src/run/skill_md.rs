@@ -96,6 +96,8 @@ impl Runner {
         context: &Context,
     ) -> Result<String, SkillError> {
         let mut launch = interpreter::launch(&call.script, true, prepared).map_err(SkillError::new)?;
+        // Such scripts are written to be run from their folder, and import from it.
+        launch.env.push(("PYTHONPATH".into(), prepared.code.as_os_str().into()));
         launch.args.extend(call.args.into_iter().map(Into::into));
         let finished = self.run_once(launch, &call.stdin, context).await?;
         let exit_code = finished.status.code().or(finished.status.signal().map(|signal| 128 + signal));

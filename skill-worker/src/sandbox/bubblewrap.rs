@@ -120,7 +120,8 @@ fn mounts<'a>(sandbox: &'a Sandbox, launch: &'a Launch, policy: &'a Policy) -> V
     for (path, access) in protected.chain(sandbox.hidden.iter().map(|path| (path, Access::None))) {
         let around = mounts.iter().filter(|(outer, _)| path.starts_with(outer));
         match around.max_by_key(|(outer, _)| outer.as_os_str().len()).copied() {
-            Some((outer, _)) if outer == path || !path.exists() => {}
+            // A mount would follow a link, which a script may have made.
+            Some((outer, _)) if outer == path || !path.canonicalize().is_ok_and(|real| real == *path) => {}
             Some((outer, Access::Write)) => {
                 // A mount point cannot be renamed, so no folder on the way can be swapped for another.
                 mounts.extend(

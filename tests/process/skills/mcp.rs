@@ -72,6 +72,11 @@ async fn a_python_sdk_server_is_followed_and_restarted_on_stdio_and_http() {
             dev.client().invoke(Call::json(tool("double"), format!(r#"{{"number":{number}}}"#))).await
         };
         assert_eq!(doubled("9007199254740993").await.unwrap().output_json, r#"{"result":18014398509481986}"#);
+        let long = doubled("100000000000000000001").await;
+        match server {
+            "local" => assert_eq!(long.unwrap().output_json, r#"{"result":200000000000000000002}"#),
+            _ => assert!(long.unwrap_err().message.contains("rounded")),
+        }
         assert!(ask(&dev, &tool("refuse"), json!({})).await.unwrap_err().message.contains("order not found"));
         ask(&dev, &tool("learn"), json!({})).await.unwrap();
         has(&dev, &tool("learned")).await;
@@ -89,6 +94,9 @@ async fn pages_are_followed_and_a_looping_or_hanging_server_holds_up_no_other() 
     let servers = json!({"good": plain("pages", ""), "loops": plain("loops", ""), "hangs": plain("hangs", "")});
     let mut dev = serve(servers, &["--allow=*"]).await;
     lists(&dev, &["good.t0", "good.t1", "good.t2", "good.t3", "good.t4"]).await;
+    let long = r#"{"n":[123456789012345678901234567890,100000000000000000000000,"7"]}"#;
+    let echoed = dev.client().invoke(Call::json("good.t0", long)).await.unwrap();
+    assert!(echoed.output_json.contains(long), "{echoed:?}");
     logs(&dev, "the cursor does not advance").await;
     logs(&dev, "the MCP server hangs has not answered").await;
 

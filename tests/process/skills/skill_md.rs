@@ -28,21 +28,28 @@ async fn departures_from_the_specification_load_and_check_lists_their_lines() {
             "skills/a/SKILL.md",
             "---\nname: My Skill!\ndescription: Does: this\n  and that\nargument-hint: [a] [b]\n---\n",
         )
-        .file("skills/bare/skill.md", "# Only text\n")
+        .file("skills/bare/skill.md", "# Only text\rMore\r")
+        .file("skills/cut/SKILL.md", "---\nname: cut\ndescription: Fixes issue #12\n---\n")
         .file("skills/long/SKILL.md", long)
         .file("skills/other/SKILL.md", document("renamed", ""))
         .file("skills/tidy/SKILL.md", document("tidy", ""));
     let report = project.command(&["check", "skills"]).await.ok().json();
     let skills = report["skills"].as_array().unwrap();
     assert!(skills.contains(&json!({"name": "My-Skill", "description": "Does: this and that"})), "{report}");
-    assert!(skills.contains(&json!({"name": "bare", "description": "Only text"})) && skills.len() == 5, "{report}");
+    assert!(skills.contains(&json!({"name": "bare", "description": "Only text"})) && skills.len() == 6, "{report}");
     let places = report["warnings"].as_array().unwrap().iter().filter_map(|warning| {
         Some(format!("{}:{}", warning["file"].as_str()?.rsplit_once("skills/")?.1, warning["line"]))
     });
     let places: Vec<String> = places.collect();
-    for place in
-        ["a/SKILL.md:2", "a/SKILL.md:3", "a/SKILL.md:5", "bare/skill.md:1", "long/SKILL.md:3", "other/SKILL.md:2"]
-    {
+    for place in [
+        "a/SKILL.md:2",
+        "a/SKILL.md:3",
+        "a/SKILL.md:5",
+        "bare/skill.md:1",
+        "cut/SKILL.md:3",
+        "long/SKILL.md:3",
+        "other/SKILL.md:2",
+    ] {
         assert!(places.iter().any(|found| found == place), "{place} is not in {places:?}");
     }
     assert_eq!(project.command(&["check", "--strict", "skills"]).await.code, 1);
