@@ -2,6 +2,7 @@
 
 mod cluster;
 mod probe;
+pub mod unary;
 
 use std::{
     ffi::OsStr,
@@ -181,4 +182,12 @@ pub fn write(folder: &Path, name: &str, contents: impl AsRef<[u8]>) {
     let file = folder.join(name);
     std::fs::create_dir_all(file.parent().unwrap()).unwrap();
     std::fs::write(file, contents).unwrap();
+}
+
+/// Asserts that `outcome` is an error with this reason, and returns it.
+#[track_caller]
+pub fn refused<T: std::fmt::Debug>(outcome: Result<T, MeshError>, reason: skillway_sdk::Reason) -> MeshError {
+    let error = outcome.expect_err(reason.name());
+    assert!(error.is(reason), "expected {}, got {error}", reason.name());
+    error
 }

@@ -1,0 +1,9 @@
+//! Only the right caller does the right thing, once.
+
+mod access;
+mod approvals;
+mod jwt;
+mod keys;
+mod secured;
+mod setup;
+mod visibility;
