@@ -1,7 +1,8 @@
 //! What all the skills of one worker share.
 
 use std::{
-    fs, io,
+    fs::{self, File},
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -16,6 +17,8 @@ use crate::{Options, definition::Folder, sandbox::Sandbox};
 /// How many scripts and functions run at once. More wait their turn, within their deadlines.
 const CONCURRENCY: usize = 128;
 
+const SCRATCH_PREFIX: &str = "skillway-worker-";
+
 const PYTHON_LIBRARY: [(&str, &str); 3] = [
     ("agent_skills.py", include_str!("../../python/agent_skills.py")),
     ("skillway_host.py", include_str!("../../python/skillway_host.py")),
@@ -29,13 +32,18 @@ pub(crate) struct Machine {
     pub(super) pool: Pool,
     pub(super) python_library: PathBuf,
     pub(super) scratch: TempDir,
+    /// Tells other workers, and the system's cleaner of temporary files, that `scratch` is in use.
+    _scratch_lock: File,
 }
 
 impl Machine {
     /// `paths` are where the skills come from.
     pub(crate) fn new(options: Options, paths: Vec<PathBuf>) -> anyhow::Result<Arc<Self>> {
         let temporary = std::env::temp_dir().canonicalize().context("cannot find the temporary folder")?;
-        let scratch = tempfile::Builder::new().prefix("skillway-").permissions(private()).tempdir_in(temporary)?;
+        remove_abandoned(&temporary);
+        let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).permissions(private()).tempdir_in(temporary)?;
+        let scratch_lock = File::open(scratch.path())?;
+        scratch_lock.lock()?;
         let python_library = scratch.path().join("python");
         fs::create_dir(&python_library)?;
         PYTHON_LIBRARY.iter().try_for_each(|(name, code)| fs::write(python_library.join(name), code))?;
@@ -70,6 +78,7 @@ impl Machine {
             options,
             python_library,
             scratch,
+            _scratch_lock: scratch_lock,
         }))
     }
 
@@ -84,6 +93,21 @@ impl Machine {
     pub(crate) fn stop(&self) {
         self.pool.clear();
         let _ = fs::remove_dir_all(self.scratch.path());
+    }
+}
+
+/// Removes the copies of code that killed workers left behind.
+fn remove_abandoned(temporary: &Path) {
+    let entries = fs::read_dir(temporary).into_iter().flatten().flatten();
+    for folder in entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(SCRATCH_PREFIX))
+        .map(|entry| entry.path())
+    {
+        // A worker writes this file only once it holds the lock.
+        let was_locked = folder.join("python/skillway_host.py").exists();
+        if was_locked && File::open(&folder).is_ok_and(|open| open.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(folder);
+        }
     }
 }
 

@@ -171,3 +171,18 @@ async fn no_process_is_left_after_a_result_a_timeout_or_a_cancel() {
         cancelled.await.expect("the cancel, not the skill's timeout, ends the processes");
     }
 }
+
+#[tokio::test]
+async fn a_killed_worker_leaves_no_process_and_the_next_removes_its_files() {
+    let seconds = unique_sleep();
+    let mut dev = Project::new().skill("hangs", "", "main.sh", &format!("setsid sleep {seconds}")).serve(&[]).await;
+    let client = dev.client();
+    let _call = tokio::spawn(async move { client.invoke(Call::json("hangs", "{}")).await });
+    sleepers_become(1, &seconds).await;
+    dev.restart().await;
+    sleepers_become(0, &seconds).await;
+    let temporary = dev.folder.path().join("tmp");
+    assert_eq!(fs::read_dir(&temporary).unwrap().count(), 1);
+    dev.process.stop().await;
+    assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
+}
