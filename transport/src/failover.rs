@@ -77,17 +77,9 @@ impl Peers {
     }
 
     async fn connect(&self) -> Result<Connection, MeshError> {
-        let mut failure = MeshError::new(Reason::Unavailable, "no address is set");
         let preferred = self.0.state.lock().preferred.take();
-        let addresses: Vec<&Address> = self.0.addresses.iter().chain(&preferred).collect();
-        let mut candidates = Vec::new();
-        for (address, found) in addresses.iter().zip(join_all(addresses.iter().map(|address| address.resolve())).await)
-        {
-            match found {
-                Ok(sockets) => candidates.extend(sockets.into_iter().map(|socket| (*address, socket))),
-                Err(error) => failure = error,
-            }
-        }
+        let (mut candidates, mut unresolved) = resolve(self.0.addresses.iter().chain(&preferred).collect()).await;
+        let mut failure = unresolved.pop().unwrap_or_else(|| MeshError::new(Reason::Unavailable, "no address is set"));
         fastrand::shuffle(&mut candidates);
         candidates.sort_by_cached_key(|(address, socket)| {
             (preferred.as_ref() != Some(*address), self.0.state.lock().shunned_since(*socket))
@@ -124,12 +116,9 @@ impl Peers {
         let mut tries_left = 2;
         loop {
             let connection = self.connection().await?;
-            let error = match tokio::time::timeout(patience, send(connection.clone())).await {
-                Ok(Ok(response)) => return Ok(response.into_inner()),
-                Ok(Err(status)) => MeshError::from(status),
-                Err(_) => {
-                    MeshError::new(Reason::Unavailable, format!("{} did not answer in time", connection.socket()))
-                }
+            let error = match within(patience, connection.socket(), send(connection.clone())).await {
+                Ok(response) => return Ok(response),
+                Err(error) => error,
             };
             if !error.is(Reason::Unavailable) && !error.is(Reason::NotLeader) {
                 return Err(error);
@@ -142,4 +131,51 @@ impl Peers {
             tries_left -= 1;
         }
     }
+
+    /// Makes a request of every server, each on a new connection. An error names its server.
+    pub async fn request_of_each<T, F>(
+        &self,
+        patience: Duration,
+        send: impl Fn(Connection) -> F,
+    ) -> Vec<Result<T, String>>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let send = &send;
+        let ask = |address, socket| async move {
+            within(patience, socket, send(self.0.connector.connect_socket(address, socket).await?)).await
+        };
+        let (servers, unresolved) = resolve(self.0.addresses.iter().collect()).await;
+        let mut asking = Vec::new();
+        for (address, socket) in &servers {
+            asking.push(ask(*address, *socket));
+        }
+        let answers = join_all(asking).await;
+        let named = servers
+            .iter()
+            .zip(answers)
+            .map(|((_, socket), answer)| answer.map_err(|error| format!("{socket}: {}", error.message)));
+        named.chain(unresolved.iter().map(|error| Err(error.message.clone()))).collect()
+    }
+}
+
+/// Every socket behind the addresses, and why some have none.
+async fn resolve(addresses: Vec<&Address>) -> (Vec<(&Address, SocketAddr)>, Vec<MeshError>) {
+    let (mut servers, mut failures) = (Vec::new(), Vec::new());
+    for (address, found) in addresses.iter().zip(join_all(addresses.iter().map(|address| address.resolve())).await) {
+        match found {
+            Ok(sockets) => servers.extend(sockets.into_iter().map(|socket| (*address, socket))),
+            Err(error) => failures.push(error),
+        }
+    }
+    (servers, failures)
+}
+
+async fn within<T>(
+    patience: Duration,
+    socket: SocketAddr,
+    request: impl Future<Output = Result<Response<T>, Status>>,
+) -> Result<T, MeshError> {
+    let late = |_| MeshError::new(Reason::Unavailable, format!("{socket} did not answer in time"));
+    Ok(tokio::time::timeout(patience, request).await.map_err(late)??.into_inner())
 }

@@ -11,7 +11,7 @@ use etcd_client::{
     Certificate, Client, Compare, CompareOp, ConnectOptions, Error, EventType, GetOptions, Identity, KeyValue,
     PutOptions, ResponseHeader, TlsOptions, Txn, TxnOp, WatchOptions, WatchResponse,
 };
-use futures_util::{StreamExt, stream, stream::BoxStream};
+use futures_util::{StreamExt, future::join_all, stream, stream::BoxStream};
 use skillway_transport::{Address, Secret, Tls};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -89,6 +89,21 @@ impl EtcdStore {
         Ok(options.with_tls(tls))
     }
 
+    async fn connect(&self, endpoint: &Address) -> Result<Client, StoreError> {
+        let options = self.connect_options(endpoint).map_err(|error| StoreError(format!("{error:#}")))?;
+        Client::connect([endpoint.to_string()], Some(options)).await.map_err(|error| failure(endpoint, &error))
+    }
+
+    /// Fails if the member does not answer, has no leader, or has an alarm, such as the one for a full database.
+    async fn check(&self, endpoint: &Address) -> Result<(), StoreError> {
+        match self.connect(endpoint).await?.status().await {
+            Ok(status) if status.errors().is_empty() => Ok(()),
+            Ok(status) => Err(StoreError(format!("etcd at {endpoint}: {}", status.errors().join("; ")))),
+            // Some releases tell only root.
+            refused => unless_done(refused, Code::PermissionDenied).map_err(|error| failure(endpoint, &error)),
+        }
+    }
+
     async fn member(&self) -> Result<(Member, &Address), StoreError> {
         let (index, current) = &mut *self.member.lock().await;
         let endpoint = &self.options.endpoints[*index];
@@ -99,9 +114,7 @@ impl EtcdStore {
         // If connecting fails or is given up, the next request starts from the endpoint after.
         *index = (attempt + 1) % self.options.endpoints.len();
         let endpoint = &self.options.endpoints[attempt];
-        let options = self.connect_options(endpoint).map_err(|error| StoreError(format!("{error:#}")))?;
-        let client =
-            Client::connect([endpoint.to_string()], Some(options)).await.map_err(|error| failure(endpoint, &error))?;
+        let client = self.connect(endpoint).await?;
         *index = attempt;
         Ok((current.insert(Member { client, abandoned: CancellationToken::new() }).clone(), endpoint))
     }
@@ -126,7 +139,7 @@ impl EtcdStore {
                 Some(Ok(Ok(answer))) => return Ok(answer),
                 Some(Ok(Err(error))) if is_final(&error) => return Err(failure(endpoint, &error)),
                 Some(Ok(Err(error))) => last = failure(endpoint, &error),
-                Some(Err(_)) | None => last = StoreError(format!("etcd at {endpoint} did not answer in time")),
+                Some(Err(_)) | None => last = silent(endpoint),
             }
             member.abandoned.cancel();
         }
@@ -181,6 +194,10 @@ fn failure(endpoint: &Address, error: &Error) -> StoreError {
     let Error::GRpcStatus(status) = error else { return StoreError(format!("etcd at {endpoint}: {error}")) };
     let root = std::iter::successors(std::error::Error::source(status), |cause| cause.source()).last();
     StoreError(format!("etcd at {endpoint}: {}", root.map_or(status.message().to_owned(), ToString::to_string)))
+}
+
+fn silent(endpoint: &Address) -> StoreError {
+    StoreError(format!("etcd at {endpoint} did not answer in time"))
 }
 
 fn revision(header: Option<&ResponseHeader>) -> Revision {
@@ -293,6 +310,13 @@ impl Store for EtcdStore {
             unless_done(member.client.compact(revision, None).await, Code::OutOfRange)
         };
         self.request(PAGE_PATIENCE, compact).await
+    }
+
+    async fn troubles(&self) -> Vec<String> {
+        let checks = self.options.endpoints.iter().map(|endpoint| async move {
+            tokio::time::timeout(PATIENCE, self.check(endpoint)).await.unwrap_or_else(|_| Err(silent(endpoint)))
+        });
+        join_all(checks).await.into_iter().filter_map(|checked| Some(checked.err()?.0)).collect()
     }
 }
 

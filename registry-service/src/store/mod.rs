@@ -154,4 +154,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// Drops the history before `revision`.
     async fn compact(&self, revision: Revision) -> Result<(), StoreError>;
+
+    /// What is wrong with the store's members, even if the others make up for it.
+    async fn troubles(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
