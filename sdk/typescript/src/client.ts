@@ -1,0 +1,228 @@
+import { type Answer, answerFor, type Arguments, type CallOptions, requestFor } from "./call.js";
+import { CallStream, StreamLost } from "./call-stream.js";
+import { hasReason, MAY_HAVE_RUN, MeshError } from "./errors.js";
+import { MAX_TIMER_MS } from "./frames.js";
+import { type Approval, ApprovalState } from "./generated/skillway/v1/approval.js";
+import type { FileContent } from "./generated/skillway/v1/call.js";
+import * as wire from "./generated/skillway/v1/router.js";
+import { AskRequest, type AskResponse, SelectRequest, type SelectResponse } from "./generated/skillway/v1/selection.js";
+import { stringifyJson } from "./json.js";
+import { Peers, type RequestOptions } from "./peers.js";
+import { addresses, readTls, setting, type Tls } from "./settings.js";
+
+/** How long one router may take over a request that runs no skill. */
+const PATIENCE_MS = 30_000;
+const OPEN_PATIENCE_MS = 3000;
+/** A router that has just started holds a selection for up to a minute, and an LLM may then take its time. */
+const SELECT_PATIENCE_MS = 120_000;
+/** How often a call is moved to another router. */
+const MAX_MOVES = 4;
+/** The router gets this long past the deadline to report it, as its error has the run id. */
+const DEADLINE_GRACE_MS = 250;
+
+const { RouterService } = wire;
+
+/** A setting that is not given comes from its SKILLWAY_* variable. */
+export interface ClientOptions {
+  router?: string | string[];
+  token?: string;
+  tls?: Tls;
+  /** Acts for the end user with this JWT, and sees only what both may call. */
+  userToken?: string;
+}
+
+/** Any field of the request, and `known` for the argument values at hand. */
+type InWords<Request> = Partial<Omit<Request, "text">> & { known?: object; signal?: AbortSignal };
+
+function withKnown<Options extends { known?: object }>(text: string, options: Options) {
+  return { ...options, ...(options.known && { knownJson: stringifyJson(options.known) }), text };
+}
+
+function outcomeUnknown(cause: Error): MeshError {
+  return new MeshError("OUTCOME_UNKNOWN", `the router was lost during the call: ${cause.message}`, MAY_HAVE_RUN);
+}
+
+/** A connection to the mesh, made on first use and made again when lost. Failures are `MeshError`s. */
+export class Client {
+  readonly #routers: Peers;
+  readonly #unary: RequestOptions;
+  #stream?: CallStream;
+  #opening?: Promise<CallStream>;
+
+  constructor({ router, token, tls, userToken }: ClientOptions = {}) {
+    const routers = addresses(router ?? setting("ROUTER", "http://127.0.0.1:7400"));
+    this.#routers = new Peers(routers, token ?? setting("TOKEN"), readTls(tls));
+    this.#unary = { patienceMs: PATIENCE_MS, userToken };
+  }
+
+  /** Disconnects once the open calls have ended. An idle client does not keep Node running, so this is optional. */
+  close(): void {
+    this.#stream?.retire();
+    this.#routers.abandon();
+  }
+
+  /** Calls a skill and returns its result. An integer that a number cannot hold is a `bigint`. */
+  async call<Output = unknown>(skill: string, input: Arguments = {}, options: CallOptions = {}): Promise<Output> {
+    return (await this.invoke<Output>(skill, input, options)).output;
+  }
+
+  /** Like `call`, with the run id and the exact JSON text. */
+  async invoke<Output = unknown>(
+    skill: string,
+    input: Arguments = {},
+    options: CallOptions = {},
+  ): Promise<Answer<Output>> {
+    const request = requestFor(skill, input, options);
+    request.userToken ||= this.#unary.userToken ?? "";
+    const { onProgress, waitForApprovalMs, signal = options.parent?.signal } = options;
+    try {
+      return answerFor(await this.#sendInTime(request, onProgress, signal));
+    } catch (error) {
+      if (!waitForApprovalMs || !hasReason(error, "NEEDS_APPROVAL")) throw error;
+      const { approvalId } = error;
+      const { state } = await this.waitApproval(approvalId, waitForApprovalMs, {
+        signal,
+        userToken: request.userToken,
+      });
+      if (state === ApprovalState.APPROVAL_STATE_PENDING) throw error;
+      return answerFor(await this.#sendInTime({ ...request, approvalId }, onProgress, signal));
+    }
+  }
+
+  /** Picks the skill for a request in plain words. `pick` is empty when none fits. */
+  select(text: string, options: InWords<SelectRequest> = {}): Promise<SelectResponse> {
+    const limits = { ...this.#unary, patienceMs: SELECT_PATIENCE_MS, signal: options.signal };
+    return this.#routers.request(RouterService.select, SelectRequest.create(withKnown(text, options)), limits);
+  }
+
+  /**
+   * Picks a skill, has the router's LLM fill in its arguments, and calls it. `outcome` says how far that came.
+   * It may run a skill, so it is never sent twice.
+   */
+  async ask(text: string, options: InWords<AskRequest> = {}): Promise<AskResponse> {
+    const request = AskRequest.create(withKnown(text, options));
+    const patienceMs = request.timeoutMs ? request.timeoutMs + 1000 : Infinity;
+    await this.#findRouter();
+    try {
+      const limits = { ...this.#unary, patienceMs, signal: options.signal, once: true };
+      return await this.#routers.request(RouterService.ask, request, limits);
+    } catch (error) {
+      throw hasReason(error, "UNAVAILABLE") && error.handler !== "never_ran" ? outcomeUnknown(error) : error;
+    }
+  }
+
+  /** Every skill that this caller may call; with `tags`, only those that have one of them. */
+  async listSkills(tags: string[] = []): Promise<wire.Skill[]> {
+    const request = wire.ListSkillsRequest.create({ tags, pageSize: 1000 });
+    const skills = [];
+    do {
+      const page = await this.#routers.request(RouterService.listSkills, request, this.#unary);
+      skills.push(...page.skills);
+      request.pageToken = page.nextPageToken;
+    } while (request.pageToken);
+    return skills;
+  }
+
+  /** One skill with its whole contract. */
+  getSkill(name: string): Promise<wire.GetSkillResponse> {
+    return this.#routers.request(RouterService.getSkill, wire.GetSkillRequest.create({ name }), this.#unary);
+  }
+
+  /** A skill's bundled file; with no `path`, its instructions and the list of its files. */
+  async readSkill(name: string, path = ""): Promise<FileContent> {
+    const request = wire.ReadSkillRequest.create({ name, path });
+    const pieces = [];
+    for (;;) {
+      const piece = (await this.#routers.request(RouterService.readSkill, request, this.#unary)).content!;
+      pieces.push(piece.data);
+      request.offset += piece.data.length;
+      if (!piece.data.length || request.offset >= piece.size) return { ...piece, data: Buffer.concat(pieces) };
+    }
+  }
+
+  /** Waits for a decision on one of this caller's approvals, and returns it as it then stands. */
+  async waitApproval(
+    id: string,
+    ms: number,
+    options: Pick<CallOptions, "signal" | "userToken"> = {},
+  ): Promise<Approval> {
+    for (const deadline = Date.now() + ms; ;) {
+      const waitMs = Math.floor(Math.max(0, Math.min(deadline - Date.now(), PATIENCE_MS / 2)));
+      const request = wire.WaitApprovalRequest.create({ id, waitMs });
+      const { approval } = await this.#routers.request(RouterService.waitApproval, request, {
+        ...this.#unary,
+        ...options,
+      });
+      if (approval?.state !== ApprovalState.APPROVAL_STATE_PENDING || !waitMs) return approval!;
+    }
+  }
+
+  /** Passes on the end user's answer to one of this caller's approvals. Needs the scope `confirm_for_user`. */
+  async confirmApproval(id: string, user: string, confirmed: boolean): Promise<Approval> {
+    const request = wire.ConfirmApprovalRequest.create({ id, user, confirmed });
+    return (await this.#routers.request(RouterService.confirmApproval, request, this.#unary)).approval!;
+  }
+
+  #sendInTime(request: wire.InvokeRequest, onProgress: CallOptions["onProgress"], signal?: AbortSignal) {
+    if (!request.timeoutMs) return this.#send(request, onProgress, signal);
+    const late = new AbortController();
+    const facts = { ...MAY_HAVE_RUN, status: "timeout" } as const;
+    const expire = () => late.abort(new MeshError("TIMEOUT", "no router answered by the deadline", facts));
+    const timer = setTimeout(expire, Math.min(request.timeoutMs + DEADLINE_GRACE_MS, MAX_TIMER_MS));
+    const either = signal ? AbortSignal.any([signal, late.signal]) : late.signal;
+    return this.#send(request, onProgress, either).finally(() => clearTimeout(timer));
+  }
+
+  /** Sends the call again only when it was never sent, the router says that it never began, or it has a key. */
+  async #send(request: wire.InvokeRequest, onProgress: CallOptions["onProgress"], signal?: AbortSignal) {
+    const deadline = request.timeoutMs && Date.now() + request.timeoutMs;
+    let lost: MeshError | undefined;
+    for (let moves = 0; ; moves++) {
+      let stream: CallStream | undefined;
+      try {
+        stream = this.#stream?.takesCalls ? this.#stream : await unlessAborted(this.#reopen(), signal);
+        const timed = deadline ? { ...request, timeoutMs: Math.max(1, deadline - Date.now()) } : request;
+        return await stream.call(timed, onProgress, signal);
+      } catch (error) {
+        if (error instanceof StreamLost) {
+          lost = outcomeUnknown(error);
+          if (!request.idempotencyKey || moves === MAX_MOVES) throw lost;
+        } else if (!(error instanceof MeshError) || error.handler !== "never_ran") {
+          throw error;
+        } else if (!stream || error.reason !== "UNAVAILABLE" || moves === MAX_MOVES) {
+          // A refusal of a later try says nothing of the one that was lost.
+          throw lost ?? error;
+        }
+        stream?.retire();
+      }
+    }
+  }
+
+  #reopen(): Promise<CallStream> {
+    const open = async () => {
+      if (this.#stream && !this.#stream.idled) this.#routers.abandon(this.#stream.connection);
+      await this.#findRouter();
+      return (this.#stream = new CallStream(this.#routers));
+    };
+    return (this.#opening ??= open().finally(() => (this.#opening = undefined)));
+  }
+
+  /** Connects with a harmless request: gRPC does not tell a refused connection from one that broke mid-call. */
+  async #findRouter(): Promise<void> {
+    try {
+      const probe = wire.ListSkillsRequest.create({ pageSize: 1 });
+      await this.#routers.request(RouterService.listSkills, probe, { patienceMs: OPEN_PATIENCE_MS });
+    } catch (error) {
+      throw Object.assign(error as MeshError, { status: "rejected", handler: "never_ran" });
+    }
+  }
+}
+
+function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal?.reason as Error);
+    if (signal?.aborted) abort();
+    signal?.addEventListener("abort", abort);
+    void work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
+  });
+}
