@@ -22,7 +22,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  skillway check examples/skills")]
     Check(check::Arguments),
     /// Run the cases in each skill's tests.yaml, through a mesh of its own
-    #[command(after_help = "Example:\n  skillway test examples/skills")]
+    #[command(after_help = "Example:\n  skillway test examples/skills\n  skillway test --conformance -- python worker.py")]
     Test(test::Arguments),
 }
 

@@ -12,6 +12,7 @@ use super::{
     cases::{self, Case},
 };
 use crate::{
+    conformance::{self, ConformanceArgs},
     output::{Output, print_text},
     serve::dev::{self, Mesh},
 };
@@ -23,10 +24,12 @@ const MESH_FLAGS: [&str; 5] = ["dev", "--listen=127.0.0.1:0", "--allow=*", "--mo
 #[group(skip)]
 pub struct Arguments {
     /// Skill folders, or folders of them. Each case gets an empty workspace, whatever --workspace says
-    #[arg(value_name = "PATH", required = true)]
+    #[arg(value_name = "PATH", required_unless_present = "conformance")]
     paths: Vec<String>,
     #[command(flatten)]
     skills: SkillArgs,
+    #[command(flatten)]
+    worker: ConformanceArgs,
 }
 
 #[derive(Serialize)]
@@ -46,7 +49,10 @@ struct Outcome {
 }
 
 /// Returns whether every case passed.
-pub async fn run(Arguments { paths, mut skills }: Arguments, output: Output) -> anyhow::Result<bool> {
+pub async fn run(Arguments { paths, mut skills, worker }: Arguments, output: Output) -> anyhow::Result<bool> {
+    if worker.conformance {
+        return conformance::run(worker, output).await;
+    }
     let folder = tempfile::tempdir()?;
     let workspace = folder.path().join("workspace");
     skills.workspace = Some(workspace.clone());
