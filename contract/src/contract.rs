@@ -3,7 +3,10 @@ use std::{collections::BTreeMap, time::Duration};
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cache, Level, Period, Problem, RateLimit, Retry, Schema, SideEffect, json::Json};
+use crate::{
+    Assertion, Cache, Cost, Fallback, Level, Observability, Period, Problem, RateLimit, Requirement, Retry, Schema,
+    SideEffect, StateMachine, Variant, json::Json,
+};
 
 /// The most that a contract may take as JSON text.
 pub const MAX_CONTRACT_BYTES: usize = 256 << 10;
@@ -62,6 +65,15 @@ pub struct Contract {
     /// What must hold of the arguments and the caller.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub preconditions: Vec<Check>,
+    /// What must hold of a result.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub assertions: Vec<Assertion>,
+    /// JSON Pointers to the parts of a result that never leave the router.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub redact: Vec<String>,
+    /// A template for a short text that a model can read in place of the result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub summary: Option<String>,
 
     /// What it touches. An empty list means nothing at all; `None` means that nobody said.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -93,6 +105,24 @@ pub struct Contract {
     /// Who shares its results, and for how long.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cache: Option<Cache>,
+    /// What the caller gets when it cannot answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fallback: Option<Fallback>,
+    /// What a call costs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost: Option<Cost>,
+    /// The skills that run before every call, and whose results the handler gets.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub dependencies: Vec<Requirement>,
+    /// What takes its place in some situations; the first that applies.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub variants: Vec<Variant>,
+    /// The moves that its handler may report.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub state_machine: Option<StateMachine>,
+    /// What is recorded of its runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observability: Option<Observability>,
 }
 
 /// A named Jinja expression that must be true.
@@ -150,6 +180,22 @@ impl Contract {
     /// Whether a call that may have run can be sent again.
     pub fn is_idempotent(&self) -> bool {
         self.idempotent.unwrap_or(self.level() == Level::Read)
+    }
+
+    /// The declared cost of a call; 0 if there is none.
+    pub fn estimated_tokens(&self) -> u64 {
+        self.cost.map_or(0, |cost| cost.estimated_tokens.into())
+    }
+
+    /// Whether a result needs more than validation before the caller gets it.
+    pub fn shapes_results(&self) -> bool {
+        !self.assertions.is_empty() || !self.redact.is_empty() || self.summary.is_some()
+    }
+
+    /// The other skills that it names, but for its dependencies.
+    pub fn stand_ins(&self) -> impl Iterator<Item = &String> {
+        let fallback = self.fallback.iter().filter_map(|fallback| fallback.skill.as_ref());
+        self.variants.iter().filter_map(|variant| variant.skill.as_ref()).chain(fallback)
     }
 
     /// The time for each attempt.

@@ -92,16 +92,4 @@ impl fmt::Display for SideEffect {
     }
 }
 
-impl TryFrom<String> for SideEffect {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<SideEffect> for String {
-    fn from(effect: SideEffect) -> Self {
-        effect.to_string()
-    }
-}
+crate::units::string_conversions!(SideEffect);

@@ -17,11 +17,20 @@ impl Contract {
             ("side_effects", self.side_effects.as_ref().map(|all| set(all.iter().map(ToString::to_string).collect()))),
             ("idempotent", Some(self.is_idempotent().to_string())),
             ("permissions", Some(set(self.permissions.iter().cloned().collect()))),
+            (
+                "state_machine",
+                self.state_machine.as_ref().map(|machine| {
+                    let (finals, transitions) =
+                        (BTreeSet::from_iter(&machine.finals), BTreeSet::from_iter(&machine.transitions));
+                    serde_json::json!({"final": finals, "initial": machine.initial, "transitions": transitions})
+                        .to_string()
+                }),
+            ),
         ];
         parts.into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
     }
 
-    /// A digest of the name, schemas, side effects, idempotence and permissions. Wording and limits do not change it.
+    /// A digest of the name, schemas, side effects, idempotence, permissions and state machine.
     pub fn fingerprint(&self) -> String {
         self.interface().iter().fold(Digest::default(), |digest, (name, text)| digest.field(name).field(text)).hex()
     }

@@ -2,19 +2,6 @@ use std::fmt;
 
 use crate::{MAX_CONTRACT_BYTES, MeshError, Reason, json::JsonError};
 
-/// Fields that users may expect, and that are refused because nothing would enforce them.
-const UNENFORCED: &[&str] = &[
-    "assertions",
-    "redact",
-    "summary",
-    "fallback",
-    "cost",
-    "dependencies",
-    "variants",
-    "state_machine",
-    "observability",
-];
-
 /// A mistake in a contract.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Problem {
@@ -42,9 +29,6 @@ impl Problem {
         let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(message, _)| message);
         // serde offers the unknown key and the valid ones only as text, each in backticks.
         let message = match text.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected ")) {
-            Some((key, _)) if UNENFORCED.contains(&key) => {
-                format!("`{key}` is not enforced by this release, so it is refused rather than ignored")
-            }
             Some((key, valid)) => {
                 let valid = valid.split('`').skip(1).step_by(2).chain(other_keys.iter().map(String::as_str));
                 format!("unknown key `{key}`; the nearest valid key is `{}`", nearest(key, valid).unwrap_or_default())

@@ -82,6 +82,27 @@ fn scalar_text(value: Value) -> String {
     }
 }
 
+/// Lets serde read and write a type as its text, through `try_from` and `into`.
+macro_rules! string_conversions {
+    ($kind:ty) => {
+        impl TryFrom<String> for $kind {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                text.parse()
+            }
+        }
+
+        impl From<$kind> for String {
+            fn from(value: $kind) -> Self {
+                value.to_string()
+            }
+        }
+    };
+}
+
+pub(crate) use string_conversions;
+
 macro_rules! serde_as_text {
     ($($unit:ty),*) => {$(
         impl Serialize for $unit {

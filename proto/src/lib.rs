@@ -1,6 +1,7 @@
 //! The `skillway.v1` gRPC API: its generated types, and the one error type that every hop uses.
 
 mod error;
+mod health;
 mod reason;
 mod status;
 
@@ -16,6 +17,9 @@ pub mod v1 {
 /// The encoded `FileDescriptorSet` of the API, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
+/// The same of the standard error details, so that a client with no files can print them.
+pub const ERROR_DESCRIPTORS: &[u8] = tonic_types::pb::FILE_DESCRIPTOR_SET;
+
 /// The most that any hop can be set to accept as arguments or as a result.
 pub const MAX_PAYLOAD_BYTES: usize = 64 << 20;
 
@@ -28,30 +32,42 @@ pub const MAX_APPROVAL_ARGUMENTS_BYTES: usize = 256 << 10;
 /// Room in a message for everything beside its arguments or result.
 pub const ENVELOPE_BYTES: usize = 256 << 10;
 
-impl v1::RunStatus {
-    /// The name that people read, such as `schema_violation`.
-    pub fn label(self) -> String {
-        self.as_str_name().trim_start_matches("RUN_STATUS_").to_lowercase()
-    }
+macro_rules! labelled {
+    ($($kind:ident $prefix:literal),*) => {$(
+        impl v1::$kind {
+            /// The name that people read, such as `never_ran`.
+            pub fn label(self) -> String {
+                self.as_str_name().trim_start_matches($prefix).to_lowercase()
+            }
+        }
+    )*};
 }
 
-impl v1::Blame {
-    /// The name that people read, such as `caller`.
-    pub fn label(self) -> String {
-        self.as_str_name().trim_start_matches("BLAME_").to_lowercase()
-    }
-}
+labelled!(
+    RunStatus "RUN_STATUS_",
+    Blame "BLAME_",
+    Handler "HANDLER_",
+    ApprovalState "APPROVAL_STATE_",
+    PlanStatus "PLAN_STATUS_",
+    StepState "STEP_STATE_"
+);
 
-impl v1::Handler {
-    /// The name that people read, such as `never_ran`.
-    pub fn label(self) -> String {
-        self.as_str_name().trim_start_matches("HANDLER_").to_lowercase()
-    }
-}
-
-impl v1::ApprovalState {
-    /// The name that people read, such as `pending`.
-    pub fn label(self) -> String {
-        self.as_str_name().trim_start_matches("APPROVAL_STATE_").to_lowercase()
+impl v1::Deprecation {
+    /// The value of `x-skill-deprecated`: when the skill retires, in seconds since the Unix epoch, and its successor,
+    /// percent-encoded.
+    pub fn header(&self) -> String {
+        let encoded = |byte: u8| {
+            if byte.is_ascii_alphanumeric() || b"_-.".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
+        let successor = if self.successor.is_empty() {
+            String::new()
+        } else {
+            format!("; successor={}", self.successor.bytes().map(encoded).collect::<String>())
+        };
+        format!("retires={}{successor}", self.retires_at_ms / 1000)
     }
 }

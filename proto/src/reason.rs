@@ -48,6 +48,18 @@ reasons! {
     UnknownSkill "UNKNOWN_SKILL" NotFound Rejected Caller NeverRan,
     /// There is no such file, approval or record.
     NotFound "NOT_FOUND" NotFound Rejected Caller NeverRan,
+    /// The skill, or the version that was asked for, has been retired.
+    Retired "RETIRED" FailedPrecondition Rejected Caller NeverRan,
+    /// An operator, a rollback or a variant has switched the skill off.
+    Disabled "DISABLED" FailedPrecondition Rejected Mesh NeverRan,
+    /// The conversation has spent its tokens, and the skill costs more.
+    BudgetExceeded "BUDGET_EXCEEDED" ResourceExhausted Rejected Caller NeverRan,
+    /// A skill that this one depends on is not there.
+    DependencyUnavailable "DEPENDENCY_UNAVAILABLE" FailedPrecondition Rejected Mesh NeverRan,
+    /// A skill that this one depends on gave no result.
+    DependencyFailed "DEPENDENCY_FAILED" FailedPrecondition Rejected Skill NeverRan,
+    /// A plan is malformed, or cannot work. Nothing of it has run.
+    InvalidPlan "INVALID_PLAN" InvalidArgument Rejected Caller NeverRan,
     /// A precondition of the contract does not hold.
     PreconditionFailed "PRECONDITION_FAILED" FailedPrecondition Rejected Caller NeverRan,
     /// The call needs an approval.
@@ -84,6 +96,8 @@ reasons! {
     SchemaViolation "SCHEMA_VIOLATION" Internal SchemaViolation Skill Ran,
     /// A check on the result failed.
     AssertionFailed "ASSERTION_FAILED" Internal Failed Skill Ran,
+    /// The handler made a move that its state machine lacks, or ended outside a final state.
+    StateViolation "STATE_VIOLATION" Internal Failed Skill Ran,
     /// A contract is malformed, or asks for something that the mesh does not enforce.
     InvalidContract "INVALID_CONTRACT" InvalidArgument Rejected Caller NeverRan,
     /// The name and version are registered with another fingerprint.

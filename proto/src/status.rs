@@ -33,6 +33,9 @@ impl From<MeshError> for Status {
             ("approval_id", error.approval_id.clone()),
             ("fallback_message", cut(&error.fallback_message, MESSAGE_BYTES / 2)),
             ("leader", error.leader.clone()),
+            ("last_state", cut(&error.last_state, 64)),
+            ("last_event", cut(&error.last_event, 64)),
+            ("skill_code", cut(&error.skill_code, 64)),
         ]
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
@@ -79,7 +82,9 @@ impl From<Status> for MeshError {
             approval_id: field("approval_id"),
             fallback_message: field("fallback_message"),
             leader: field("leader"),
-            ..Default::default()
+            last_state: field("last_state"),
+            last_event: field("last_event"),
+            skill_code: field("skill_code"),
         })
     }
 }

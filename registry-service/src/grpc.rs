@@ -16,7 +16,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use crate::{catalogue::Catalogue, examples::Examples, leader::Leadership, ledger::Ledger};
+use crate::{catalogue::Catalogue, examples::Examples, leader::Leadership, ledger::Ledger, release::Releases};
 
 const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -29,6 +29,7 @@ pub(crate) struct Front {
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) leadership: Arc<Leadership>,
     pub(crate) examples: Arc<Examples>,
+    pub(crate) releases: Arc<Releases>,
     pub(crate) drain: CancellationToken,
 }
 
@@ -58,7 +59,7 @@ impl Front {
 impl Registry for Front {
     async fn register(&self, request: Request<v1::RegisterRequest>) -> Answer<v1::RegisterResponse> {
         let principal = self.authenticator.admit(&request, &[Role::Worker]).await?;
-        Ok(self.catalogue.register(&principal, request.into_inner()).await?.into())
+        Ok(self.catalogue.register(&principal, request.into_inner(), &self.releases).await?.into())
     }
 
     async fn heartbeat(&self, request: Request<v1::HeartbeatRequest>) -> Answer<v1::HeartbeatResponse> {
@@ -148,6 +149,30 @@ impl Coordination for Front {
             now_ms: unix_ms(),
         };
         Ok(v1::DescribeRegistryResponse { status: Some(status) }.into())
+    }
+
+    async fn steer_rollout(&self, request: Request<v1::SteerRolloutRequest>) -> Answer<v1::SteerRolloutResponse> {
+        let request = self.of_router(request).await?;
+        let rollout = self.releases.steer(&request.change.unwrap_or_default(), &request.operator).await?;
+        Ok(v1::SteerRolloutResponse { rollout: Some(rollout) }.into())
+    }
+
+    async fn report_health(&self, request: Request<v1::ReportHealthRequest>) -> Answer<v1::ReportHealthResponse> {
+        Ok(self.releases.report(self.of_router(request).await?)?.into())
+    }
+
+    async fn read_health(&self, request: Request<v1::ReadHealthRequest>) -> Answer<v1::ReadHealthResponse> {
+        let request = self.of_router(request).await?.request.unwrap_or_default();
+        Ok(v1::ReadHealthResponse { page: Some(self.releases.health(&request)?) }.into())
+    }
+
+    async fn read_run_groups(&self, request: Request<v1::ReadRunGroupsRequest>) -> Answer<v1::ReadRunGroupsResponse> {
+        self.of_router(request).await?;
+        Ok(v1::ReadRunGroupsResponse { groups: self.releases.groups()? }.into())
+    }
+
+    async fn find_run(&self, request: Request<v1::FindRunRequest>) -> Answer<v1::FindRunResponse> {
+        Ok(v1::FindRunResponse { run: Some(self.releases.find_run(self.of_router(request).await?).await?) }.into())
     }
 
     async fn store_examples(&self, request: Request<v1::StoreExamplesRequest>) -> Answer<v1::StoreExamplesResponse> {

@@ -7,6 +7,7 @@ mod grpc;
 mod leader;
 mod ledger;
 mod record;
+mod release;
 pub mod store;
 
 use std::{sync::Arc, time::Duration};
@@ -16,6 +17,8 @@ use examples::Examples;
 use grpc::Front;
 use leader::Leadership;
 use ledger::Ledger;
+pub use release::ReleaseOptions;
+use release::Releases;
 use skillway_proto::{
     MeshError,
     v1::{coordination_server::CoordinationServer, registry_server::RegistryServer},
@@ -43,6 +46,8 @@ pub struct Options {
     pub ledger_budget_bytes: u64,
     /// Whether to drop the store's old revisions, without which it fills up however little it holds.
     pub compact: bool,
+    /// How versions are released.
+    pub releases: ReleaseOptions,
 }
 
 /// A registry that is serving.
@@ -50,7 +55,7 @@ pub struct Registry {
     leadership: Arc<Leadership>,
     drain: CancellationToken,
     serving: JoinHandle<()>,
-    background: [AbortOnDropHandle<()>; 2],
+    background: [AbortOnDropHandle<()>; 3],
 }
 
 impl Registry {
@@ -61,11 +66,12 @@ impl Registry {
         authenticator: Authenticator,
         options: Options,
     ) -> Self {
-        let catalogue = Arc::new(Catalogue::new(store.clone(), options.allow_changes, options.lease_ttl));
+        let catalogue = Arc::new(Catalogue::new(store.clone(), &options));
         let ledger =
             Arc::new(Ledger::new(store.clone(), catalogue.clone(), options.ledger_budget_bytes, options.approval_ttl));
         let address = options.advertise.as_ref().map(Address::to_string).unwrap_or_default();
         let leadership = Arc::new(Leadership::new(store.clone(), address));
+        let releases = Arc::new(Releases::new(catalogue.clone(), leadership.clone(), options.releases));
         let examples = Arc::new(Examples::new(store.clone()));
         catalogue.follower.started().await;
         if let Err(error) = leadership.campaign().await {
@@ -73,10 +79,18 @@ impl Registry {
         }
 
         let drain = CancellationToken::new();
-        let front =
-            Front { authenticator, catalogue, ledger, leadership: leadership.clone(), examples, drain: drain.clone() };
+        let front = Front {
+            authenticator,
+            catalogue,
+            ledger,
+            leadership: leadership.clone(),
+            examples,
+            releases,
+            drain: drain.clone(),
+        };
         let background = [
             tokio::spawn(leadership.clone().keep_campaigning()),
+            tokio::spawn(front.releases.clone().keep_deciding()),
             tokio::spawn(keep_tidy(store, front.clone(), options.compact)),
         ];
         let too_large = "a request to the registry holds 4 MiB at most; send contracts in batches".to_owned();

@@ -42,18 +42,25 @@ impl Envelope {
 pub(crate) struct Caller {
     pub(crate) principal: Arc<Principal>,
     pub(crate) user: Option<Arc<User>>,
+    /// The skills that only the canary group is shown, if this caller is not in it.
+    unreleased: Option<imbl::OrdSet<Arc<str>>>,
 }
 
 impl Caller {
     /// The caller behind a request.
     pub(crate) async fn of(mesh: &Mesh, envelope: &Envelope) -> Result<Self, MeshError> {
-        Self::authenticate(mesh, envelope.token.as_deref(), &envelope.user_token).await
+        let caller = Self::authenticate(mesh, envelope.token.as_deref(), &envelope.user_token).await?;
+        let user = caller.user.as_ref().map_or("", |user| &user.name);
+        let unreleased = mesh.catalogue.snapshot().ok().map(|snapshot| snapshot.unreleased.clone());
+        let unreleased = unreleased
+            .filter(|names| !names.is_empty() && !mesh.options.is_in_canary_group(&caller.principal.name, user));
+        Ok(Self { unreleased, ..caller })
     }
 
     pub(crate) async fn authenticate(mesh: &Mesh, token: Option<&str>, user_token: &str) -> Result<Self, MeshError> {
         let principal = mesh.authenticator.admit_token(token, &[Role::Caller]).await?;
         let user = if user_token.is_empty() { None } else { Some(mesh.authenticator.verify_user(user_token).await?) };
-        Ok(Self { principal, user })
+        Ok(Self { principal, user, unreleased: None })
     }
 
     /// Whether the skill exists for this caller. With a verified user, only the scopes that both hold count.
@@ -61,7 +68,9 @@ impl Caller {
         let holds = |scope: &String| {
             self.principal.scopes.hold(scope) && self.user.as_ref().is_none_or(|user| user.scopes.hold(scope))
         };
-        self.principal.covers(&contract.name) && contract.permissions.iter().all(holds)
+        self.principal.covers(&contract.name)
+            && contract.permissions.iter().all(holds)
+            && self.unreleased.as_ref().is_none_or(|names| !names.contains(contract.name.as_str()))
     }
 
     pub(crate) fn needs_approval(&self, mesh: &Mesh, contract: &Contract) -> bool {

@@ -27,6 +27,11 @@ impl Coordinator {
         Self { registries: Peers::new(options.registries.clone(), options.registry_connector.clone()) }
     }
 
+    /// For a request that only the leader answers, so that looking for it does not move the other requests.
+    pub(crate) fn of_leader(&self) -> Self {
+        Self { registries: self.registries.separate() }
+    }
+
     /// Makes a request that is safe to repeat, on another registry if one fails.
     pub(crate) async fn ask<M: Clone, T, F>(&self, message: M, send: impl Fn(Client, M) -> F) -> Result<T, MeshError>
     where

@@ -11,9 +11,12 @@ mod limits;
 mod mesh;
 mod options;
 mod path;
+mod plan;
 mod run_id;
+mod runs;
 mod selecting;
 mod sync;
+mod telemetry;
 mod workers;
 
 use std::sync::Arc;
@@ -23,13 +26,14 @@ use mesh::Mesh;
 pub use options::{Allowance, Declaration, Options};
 pub use selecting::SelectionOptions;
 use skillway_transport::{Listener, auth::Authenticator};
+pub use telemetry::TelemetryOptions;
 use tokio_util::task::AbortOnDropHandle;
 
 /// A router that is serving.
 pub struct Router {
     mesh: Arc<Mesh>,
     cores: Cores,
-    _background: [AbortOnDropHandle<()>; 2],
+    _background: [AbortOnDropHandle<()>; 3],
 }
 
 impl Router {
@@ -44,6 +48,7 @@ impl Router {
         let background = [
             tokio::spawn(catalogue::follow(mesh.clone(), grpc.url())),
             tokio::spawn(sync::keep_in_step(mesh.clone(), sync_inbox)),
+            tokio::spawn(runs::keep_reporting(mesh.clone())),
         ];
         let cores = Cores::start(&mesh, grpc, http).await?;
         Ok(Self { mesh, cores, _background: background.map(AbortOnDropHandle::new) })
@@ -66,5 +71,6 @@ impl Router {
     pub async fn stop(self) {
         self.mesh.drain.cancel();
         self.cores.finish(self.mesh.options.drain_time).await;
+        tokio::join!(self.mesh.runs.flush(), self.mesh.telemetry.stop());
     }
 }

@@ -13,7 +13,9 @@ use crate::{
     catalogue::Catalogue,
     coordinator::Coordinator,
     limits::{Inbox, Limits},
+    runs::{Budgets, Runs},
     selecting::Selecting,
+    telemetry::Telemetry,
 };
 
 pub(crate) struct Mesh {
@@ -27,6 +29,9 @@ pub(crate) struct Mesh {
     pub(crate) cache: Cache,
     pub(crate) resources: Resources,
     pub(crate) selecting: Selecting,
+    pub(crate) runs: Runs,
+    pub(crate) budgets: Budgets,
+    pub(crate) telemetry: Telemetry,
     pub(crate) drain: CancellationToken,
     /// The connections, and the runs that outlive their callers, which a stop waits for.
     pub(crate) work: TaskTracker,
@@ -46,12 +51,17 @@ impl Mesh {
             resources: Resources::default(),
             selecting: Selecting::start(options.selection.clone(), coordinator.clone())?,
             coordinator,
+            runs: Runs::new(&options)?,
+            budgets: Budgets::default(),
+            telemetry: Telemetry::start(&options.telemetry)?,
             drain: CancellationToken::new(),
             work: TaskTracker::new(),
             heavy_threads: Arc::new(Semaphore::new(options.cores.get().max(2))),
             options,
         };
-        Ok((Arc::new(mesh), inbox))
+        let mesh = Arc::new(mesh);
+        mesh.telemetry.add_gauges(Arc::downgrade(&mesh));
+        Ok((mesh, inbox))
     }
 
     /// Runs work that would stall a core's other calls on a bounded pool beside the cores.

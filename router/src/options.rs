@@ -1,10 +1,10 @@
-use std::{num::NonZeroUsize, str::FromStr, time::Duration};
+use std::{num::NonZeroUsize, path::PathBuf, str::FromStr, time::Duration};
 
 use skillway_contract::{Contract, SideEffect};
 use skillway_transport::{Address, Connector};
 use wildmatch::WildMatch;
 
-use crate::SelectionOptions;
+use crate::{SelectionOptions, TelemetryOptions};
 
 /// How a router works.
 #[derive(Clone)]
@@ -31,6 +31,16 @@ pub struct Options {
     pub declare: Vec<Declaration>,
     /// How skills are picked.
     pub selection: SelectionOptions,
+    /// Patterns of the principals and users who get every canary.
+    pub canary_group: Vec<String>,
+    /// The LLM tokens that one conversation may spend; 0 for no limit.
+    pub conversation_budget: u64,
+    /// A file that every run's record is added to, as a line of JSON.
+    pub run_log: Option<PathBuf>,
+    /// Patterns of the skills whose redacted arguments and results go into the records.
+    pub capture: Vec<String>,
+    /// Where traces, metrics and logs go.
+    pub telemetry: TelemetryOptions,
 }
 
 /// Lets principals call level-3 skills without an approval: `SKILLS=PRINCIPAL,...`, or `SKILLS` for everyone. Both
@@ -66,6 +76,10 @@ impl FromStr for Declaration {
     }
 }
 
+fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+}
+
 fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
@@ -87,6 +101,14 @@ impl Options {
         if contract.side_effects.is_none() && matching.peek().is_some() {
             contract.side_effects = Some(matching.flat_map(|declaration| declaration.effects.clone()).collect());
         }
+    }
+
+    pub(crate) fn is_in_canary_group(&self, principal: &str, user: &str) -> bool {
+        matches_any(&self.canary_group, principal) || (!user.is_empty() && matches_any(&self.canary_group, user))
+    }
+
+    pub(crate) fn captures(&self, skill: &str) -> bool {
+        matches_any(&self.capture, skill)
     }
 
     pub(crate) fn allows(&self, principal: &str, skill: &str) -> bool {

@@ -71,6 +71,7 @@ impl<S: GrpcService> Services<S> {
         let builder = || {
             let described = tonic_reflection::server::Builder::configure()
                 .register_encoded_file_descriptor_set(skillway_proto::DESCRIPTORS)
+                .register_encoded_file_descriptor_set(skillway_proto::ERROR_DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET);
             self.rest.names.iter().fold(described, |builder, name| builder.with_service_name(*name))
         };

@@ -113,7 +113,7 @@ impl Mesh {
         let skills = skills.options(
             paths,
             &routing.declare,
-            crate::settings::config_path().into_iter().chain([data]).collect(),
+            crate::settings::config_path().into_iter().chain([data]).chain(routing.run_log.clone()).collect(),
         )?;
         let worker_options = WorkerOptions {
             registries: registries.clone(),

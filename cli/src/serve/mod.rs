@@ -5,6 +5,7 @@ pub mod dev;
 mod options;
 mod registry;
 mod router;
+mod telemetry;
 mod worker;
 
 use std::process::ExitCode;

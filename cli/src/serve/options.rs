@@ -9,6 +9,7 @@ use skillway_proto::MAX_PAYLOAD_BYTES;
 use skillway_router::{Allowance, Declaration};
 use skillway_transport::{Address, Connector, Listener, Secret, SetupError, Tls};
 
+use super::telemetry::TelemetryArgs;
 use crate::{client::TlsFlags, selection::SelectionArgs};
 
 pub const DEFAULT_ROUTER: &str = "127.0.0.1:7400";
@@ -80,6 +81,20 @@ pub struct Routing {
     /// How long a stop waits for running calls
     #[arg(long, value_name = "DURATION", default_value = "60s")]
     pub drain_time: Period,
+    /// The principals and users who get every canary and new skill first; may have `*`
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    canary_group: Vec<String>,
+    /// The LLM tokens that one conversation may spend before costly skills give way; 0 for no limit
+    #[arg(long, value_name = "TOKENS", default_value = "1000000")]
+    conversation_budget: u64,
+    /// Add every run's record to this file, as a line of JSON
+    #[arg(long, value_name = "FILE")]
+    pub run_log: Option<PathBuf>,
+    /// Put the redacted arguments and results of these skills in their runs' records; may have `*`
+    #[arg(long, value_name = "SKILLS,...", value_delimiter = ',')]
+    capture: Vec<String>,
+    #[command(flatten)]
+    telemetry: TelemetryArgs,
     #[command(flatten)]
     selection: SelectionArgs,
 }
@@ -114,6 +129,11 @@ impl Routing {
             allow: self.allow,
             declare: self.declare.iter().map(|text| text.parse()).collect::<Result<_, _>>().map_err(SetupError)?,
             selection: self.selection.options()?,
+            canary_group: self.canary_group,
+            conversation_budget: self.conversation_budget,
+            run_log: self.run_log,
+            capture: self.capture,
+            telemetry: self.telemetry.options()?,
         })
     }
 }
@@ -130,6 +150,15 @@ pub struct Keeping {
     /// The room in the store for idempotency records (three quarters) and approvals (one quarter)
     #[arg(long, value_name = "SIZE", default_value = "256MiB")]
     ledger_budget: ByteSize,
+    /// How long a healthy canary stays at each share before it gets more
+    #[arg(long, value_name = "DURATION", default_value = "5m")]
+    rollout_step: Period,
+    /// How far back a version's health is counted, from 1s
+    #[arg(long, value_name = "DURATION", default_value = "10m")]
+    health_window: Period,
+    /// Let only the canary group call a new skill until an operator enables it
+    #[arg(long)]
+    new_skills_disabled: bool,
 }
 
 fn lease_ttl(text: &str) -> Result<Period, String> {
@@ -147,6 +176,11 @@ impl Keeping {
             approval_ttl: self.approval_ttl.0,
             ledger_budget_bytes: self.ledger_budget.0,
             compact: true,
+            releases: skillway_registry::ReleaseOptions {
+                step_time: self.rollout_step.0,
+                health_window: self.health_window.0.max(std::time::Duration::from_secs(1)),
+                new_skills_disabled: self.new_skills_disabled,
+            },
         }
     }
 }

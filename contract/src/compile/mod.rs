@@ -4,18 +4,24 @@ mod expression;
 mod representation;
 mod rewrite;
 mod rules;
+mod states;
 #[cfg(test)]
 mod tests;
 mod validate;
+mod verdict;
 
 pub use expression::ExpressionContext;
-use expression::Expressions;
+use expression::{BEFORE, Expression, Variables};
 use rewrite::{Aliases, Defaults};
 use skillway_proto::v1::{Blame, Handler, Violation};
+pub use states::Position;
+use states::States;
 use validate::{Audience, Validator};
+use verdict::Presenter;
+pub use verdict::{Presented, Withheld};
 
 use crate::{
-    Contract, MeshError, Problem, Reason,
+    Check, Contract, MeshError, Problem, Reason,
     json::{Json, JsonError, JsonErrorKind},
 };
 
@@ -25,19 +31,31 @@ pub struct Compiled {
     defaults: Option<Defaults>,
     input: Option<Validator>,
     output: Option<Validator>,
-    preconditions: Expressions,
+    preconditions: Vec<(Check, Expression)>,
+    variants: Vec<Expression>,
+    states: Option<States>,
+    presenter: Presenter,
 }
 
 /// Checks that a contract makes sense, and builds its checks.
 pub fn compile(contract: &Contract) -> Result<Compiled, Problem> {
     rules::check(contract)?;
     let (input, output) = (contract.input_schema.as_ref(), contract.output_schema.as_ref());
+    let preconditions = contract.preconditions.iter().enumerate().map(|(index, check)| {
+        Ok((check.clone(), Expression::new(&check.expression, BEFORE, format!("/preconditions/{index}/expression"))?))
+    });
+    let variants = contract.variants.iter().enumerate();
+    let variants =
+        variants.map(|(index, variant)| Expression::new(&variant.when, BEFORE, format!("/variants/{index}/when")));
     Ok(Compiled {
         aliases: Aliases::new(contract)?,
         input: input.map(|schema| Validator::new(schema, "/input_schema")).transpose()?,
         output: output.map(|schema| Validator::new(schema, "/output_schema")).transpose()?,
         defaults: input.and_then(Defaults::new),
-        preconditions: Expressions::new(&contract.preconditions, "/preconditions")?,
+        preconditions: preconditions.collect::<Result<_, Problem>>()?,
+        variants: variants.collect::<Result<_, _>>()?,
+        states: contract.state_machine.as_ref().map(States::new).transpose()?,
+        presenter: Presenter::new(contract)?,
     })
 }
 
@@ -47,33 +65,80 @@ impl Compiled {
     /// Returns the text for the handler if it differs from `text`.
     pub fn check_arguments(&self, text: &str, context: &ExpressionContext<'_>) -> Result<Option<String>, MeshError> {
         let mut arguments = Json::parse_arguments(text)?;
-        let aliased = self.aliases.apply(&mut arguments);
-        let defaulted = self.defaults.as_ref().is_some_and(|defaults| defaults.apply(&mut arguments));
+        let rewritten = self.rewrite_and_validate(&mut arguments, &[])?;
+        if !self.preconditions.is_empty() {
+            let variables = Variables::new(&arguments, None, context);
+            for (Check { name, expression: source }, expression) in &self.preconditions {
+                let refuse = |failure| {
+                    MeshError::new(Reason::PreconditionFailed, format!("the precondition `{name}` {failure}: {source}"))
+                };
+                expression.check(&variables).map_err(refuse)?;
+            }
+        }
+        Ok(rewritten.then(|| arguments.to_string()))
+    }
+
+    /// Validates arguments whose values at the JSON Pointers `unknown` are placeholders, as far as the rest allows.
+    pub fn check_partial_arguments(&self, mut arguments: Json<'_>, unknown: &[String]) -> Result<(), MeshError> {
+        self.rewrite_and_validate(&mut arguments, unknown).map(drop)
+    }
+
+    fn rewrite_and_validate(&self, arguments: &mut Json<'_>, unknown: &[String]) -> Result<bool, MeshError> {
+        let aliased = self.aliases.apply(arguments);
+        let defaulted = self.defaults.as_ref().is_some_and(|defaults| defaults.apply(arguments));
         if let Some(validator) = &self.input {
             let refuse = |found| broken(Reason::InvalidArguments, "the arguments break the input schema", found);
-            validator.check(&arguments, Audience::Author).map_err(refuse)?;
+            validator.check(arguments, Audience::Author, unknown).map_err(refuse)?;
         }
-        self.preconditions
-            .check(&arguments, context)
-            .map_err(|failure| MeshError::new(Reason::PreconditionFailed, format!("the precondition {failure}")))?;
-        Ok((aliased || defaulted).then(|| arguments.to_string()))
+        Ok(aliased || defaulted)
+    }
+
+    /// The indexes of the variants whose `when` holds. One that cannot be evaluated, as for a missing label, does not.
+    pub fn variants_that_apply(
+        &self,
+        arguments: &str,
+        context: &ExpressionContext<'_>,
+    ) -> Result<Vec<usize>, MeshError> {
+        let variables = Variables::new(&Json::parse_arguments(arguments)?, None, context);
+        Ok((0..self.variants.len()).filter(|index| self.variants[*index].check(&variables).is_ok()).collect())
+    }
+
+    /// Where a handler's events have led; `None` for a skill without a state machine.
+    pub fn replay(&self, events: &[String], arguments: &str, context: &ExpressionContext<'_>) -> Option<Position> {
+        let variables = || Variables::new(&Json::parse(arguments).unwrap_or_default(), None, context);
+        Some(self.states.as_ref()?.replay(events, variables))
+    }
+
+    /// Runs the assertions on a valid result of `contract`, redacts it and renders its summary.
+    pub fn present(
+        &self,
+        contract: &Contract,
+        arguments: &str,
+        output: &str,
+        context: &ExpressionContext<'_>,
+    ) -> Result<Presented, Withheld> {
+        self.presenter.present(contract, &Json::parse_arguments(arguments)?, parse_output(output)?, context)
     }
 
     /// Validates a result. The error quotes nothing from it.
     pub fn check_output(&self, text: &str) -> Result<(), MeshError> {
-        let output = Json::parse(text).map_err(|JsonError { kind, line, column }| match kind {
-            JsonErrorKind::TooDeep => MeshError::new(Reason::TooLarge, format!("the result is {kind}"))
-                .with_blame(Blame::Skill)
-                .with_handler(Handler::Ran),
-            _ => MeshError::new(
-                Reason::SchemaViolation,
-                format!("the result is not JSON with unique keys, at line {line} column {column}"),
-            ),
-        })?;
+        let output = parse_output(text)?;
         let Some(validator) = &self.output else { return Ok(()) };
         let refuse = |found| broken(Reason::SchemaViolation, "the result breaks the output schema", found);
-        validator.check(&output, Audience::Stranger).map_err(refuse)
+        validator.check(&output, Audience::Stranger, &[]).map_err(refuse)
     }
+}
+
+fn parse_output(text: &str) -> Result<Json<'_>, MeshError> {
+    Json::parse(text).map_err(|JsonError { kind, line, column }| match kind {
+        JsonErrorKind::TooDeep => MeshError::new(Reason::TooLarge, format!("the result is {kind}"))
+            .with_blame(Blame::Skill)
+            .with_handler(Handler::Ran),
+        _ => MeshError::new(
+            Reason::SchemaViolation,
+            format!("the result is not JSON with unique keys, at line {line} column {column}"),
+        ),
+    })
 }
 
 impl<'a> Json<'a> {

@@ -85,14 +85,7 @@ impl Defaults {
     fn expand<'s>(&'s self, mut schemas: Vec<&'s Json<'static>>) -> Vec<&'s Json<'static>> {
         let mut next = 0;
         while let Some(&schema) = schemas.get(next) {
-            let referenced = schema.get("$ref").and_then(|target| {
-                self.0.pointer(
-                    target
-                        .as_str()?
-                        .strip_prefix('#')
-                        .filter(|pointer| pointer.is_empty() || pointer.starts_with('/'))?,
-                )
-            });
+            let referenced = schema.get("$ref").and_then(|target| self.0.local_reference(target.as_str()?));
             for other in schema.get("allOf").map(Json::items).unwrap_or_default().iter().chain(referenced) {
                 if !schemas.iter().any(|known| std::ptr::eq(*known, other)) {
                     schemas.push(other);

@@ -131,7 +131,17 @@ fn contracts_that_make_no_sense_are_refused_with_the_cause() {
         (json!({"rate_limit": {"burst": 5}}), "needs `rate`"),
         (json!({"aliases": {"carrier": {"a": "b"}}}), "\"/carrier\""),
         (json!({"description": "x".repeat(300_000)}), "256 KiB"),
-        (json!({"redact": ["/debug"]}), "not enforced"),
+        (json!({"redact": ["debug"]}), "JSON Pointer"),
+        (json!({"summary": "{{ result.id }}"}), "`result` is not defined"),
+        (json!({"preconditions": [{"name": "a", "expression": "output.id"}]}), "`output` is not defined"),
+        (json!({"fallback": {"stale_cache": true}}), "needs a `cache`"),
+        (json!({"variants": [{"when": "true"}]}), "`use` or `disable"),
+        (json!({"dependencies": ["other@one"]}), "not a version range"),
+        (json!({"dependencies": ["skill"]}), "cycle"),
+        (machine("a", &["z"], &["a go b"]), "`z` is unknown"),
+        (machine("a", &[], &["a go b", "c go b"]), "`c` is unreachable"),
+        (machine("a", &["b"], &["a go b", "a fail c"]), "`c` is a dead end"),
+        (machine("a", &[], &["a go b", "a go c"]), "always takes `go`"),
     ] {
         let problem = build(contract).err().unwrap().to_string();
         assert!(problem.contains(cause), "{problem} does not mention {cause}");
@@ -146,4 +156,87 @@ fn names_take_letters_of_any_script() {
     for name in ["", "a b", "a/b", "a@1", "a\u{1b}", &"x".repeat(129)] {
         assert!(compile(&Contract::named(name)).is_err(), "{name}");
     }
+}
+
+fn machine(initial: &str, finals: &[&str], moves: &[&str]) -> Value {
+    let transitions = moves.iter().map(|text| ["from", "on", "to"].into_iter().zip(text.split(' ')).collect::<Value>());
+    json!({"state_machine": {"initial": initial, "final": finals, "transitions": transitions.collect::<Value>()}})
+}
+
+#[test]
+fn events_are_followed_up_to_the_first_illegal_one() {
+    let mut contract = machine("idle", &[], &["idle start busy", "busy done ready"]);
+    contract["state_machine"]["transitions"][0]["when"] = json!("input.topic != ''");
+    let compiled = build(contract).unwrap();
+    let replay = |events: &[&str], arguments| {
+        let events: Vec<String> = events.iter().map(|event| event.to_string()).collect();
+        let position = compiled.replay(&events, arguments, &ExpressionContext::default()).unwrap();
+        (format!("{} {}", position.state, position.event), position.illegal, position.is_final)
+    };
+    assert_eq!(replay(&["start", "done"], r#"{"topic":"a"}"#), ("ready done".into(), false, true));
+    assert_eq!(replay(&["start"], r#"{"topic":"a"}"#), ("busy start".into(), false, false));
+    assert_eq!(replay(&["start", "done"], r#"{"topic":""}"#), ("idle start".into(), true, false));
+}
+
+fn present(mut contract: Value, output: &str) -> Result<Presented, Withheld> {
+    contract["name"] = json!("skill");
+    let contract = Contract::from_json(&contract.to_string()).unwrap();
+    compile(&contract).unwrap().present(&contract, r#"{"id":9007199254740993}"#, output, &ExpressionContext::default())
+}
+
+#[test]
+fn assertions_see_the_whole_result_and_the_summary_only_what_is_left() {
+    let contract = json!({
+        "redact": ["/debug", "/rows/*/secret"], "summary": "{{ output.id }}: {{ output }}",
+        "assertions": [
+            {"name": "same", "expression": "output.id == input.id", "severity": "critical"},
+            {"name": "quick", "expression": "output.debug.ms < 10", "severity": "warning"}
+        ]
+    });
+    let presented =
+        present(contract.clone(), r#"{"id":9007199254740993,"debug":{"ms":50},"rows":[{"secret":"S","n":1.50}]}"#)
+            .unwrap();
+    assert_eq!(presented.output_json.unwrap(), r#"{"id":9007199254740993,"rows":[{"n":1.50}]}"#);
+    assert!(presented.summary.starts_with("9007199254740993: ") && !presented.summary.contains("secret"));
+    assert_eq!(presented.warnings.len(), 1);
+    let withheld = present(contract, r#"{"id":9007199254740992}"#).unwrap_err();
+    assert!(withheld.critical && withheld.error.message.contains("`same`") && !withheld.error.message.contains("900"));
+}
+
+#[test]
+fn a_summary_is_bounded_in_size_and_in_work() {
+    let long = json!({"summary": "{% for a in output %}{{ output }}{% endfor %}"});
+    assert!(present(long, &json!(vec!["字字字"; 500]).to_string()).unwrap().summary.len() <= 16 << 10);
+    let slow = json!({"summary": "{% for a in output %}{% for b in output %}{% endfor %}{% endfor %}"});
+    assert!(present(slow, &json!(vec![0; 5000]).to_string()).unwrap_err().error.message.contains("fuel"));
+}
+
+#[test]
+fn a_redacted_result_fits_the_published_schema_which_no_longer_names_the_part() {
+    let person = json!({"required": ["name", "ssn"], "minProperties": 2, "properties": {"name": {}, "ssn": {}}});
+    let schema = json!({
+        "required": ["debug", "owner"], "additionalProperties": false, "$defs": {"Person": person},
+        "properties": {"debug": {}, "owner": {"$ref": "#/$defs/Person"}, "guests": {"items": {"oneOf": [{"$ref": "#/$defs/Person"}]}}}
+    });
+    let contract = json!({"name": "a", "output_schema": schema, "redact": ["/debug", "/guests/*/ssn"]});
+    let published = Contract::from_json(&contract.to_string()).unwrap().published_output_schema().unwrap().to_value();
+    assert!(!published.to_string().contains("debug") && !published["properties"]["guests"].to_string().contains("ssn"));
+    let output = json!({"debug": 1, "owner": {"name": "a", "ssn": 1}, "guests": [{"name": "b", "ssn": 2}]});
+    let checks = build(json!({"output_schema": published})).unwrap();
+    checks.check_output(&present(contract, &output.to_string()).unwrap().output_json.unwrap()).unwrap();
+    assert!(checks.check_output(r#"{"owner":{"name":"a"}}"#).is_err(), "the shared definition was loosened too");
+}
+
+#[test]
+fn placeholders_excuse_only_the_violations_that_they_may_cause() {
+    let schema = json!({"required": ["id", "n"], "properties": {"id": {"type": "string"}, "idx": {"type": "string"}, "n": {"type": "integer"}}});
+    let compiled = build(json!({"input_schema": schema})).unwrap();
+    let check = |text| {
+        compiled
+            .check_partial_arguments(Json::parse(text).unwrap(), &["/idx".to_owned()])
+            .map_err(|error| error.violations[0].path.clone())
+    };
+    assert_eq!(check(r#"{"id":"a","idx":null,"n":1}"#), Ok(()));
+    assert_eq!(check(r#"{"id":1,"idx":null,"n":1}"#), Err("/id".into()));
+    assert_eq!(check(r#"{"id":"a","idx":null}"#), Err("/n".into()));
 }

@@ -49,15 +49,29 @@ impl Validator {
         Ok(Self { validator, schema: schema.clone() })
     }
 
-    pub(super) fn check(&self, value: &Json<'_>, audience: Audience) -> Result<(), Vec<Violation>> {
+    /// A violation that may be due to a placeholder, at one of the JSON Pointers `unknown`, does not count.
+    pub(super) fn check(&self, value: &Json<'_>, audience: Audience, unknown: &[String]) -> Result<(), Vec<Violation>> {
         if self.validator.is_valid(value) {
             return Ok(());
         }
-        let errors: Vec<ValidationError<'_>> = if parts(value) <= MAX_PARTS_TO_LIST {
-            self.validator.iter_errors(value).take(MAX_VIOLATIONS).collect()
-        } else {
-            self.validator.validate(value).err().into_iter().collect()
+        let is_certain = |error: &ValidationError<'_>| {
+            let path = error.instance_path().as_str();
+            let is_about_keys = matches!(
+                error.kind(),
+                ValidationErrorKind::Required { .. } | ValidationErrorKind::AdditionalProperties { .. }
+            );
+            unknown.iter().all(|hole| {
+                hole.strip_prefix(path).is_none_or(|rest| !rest.is_empty() && (is_about_keys || !rest.starts_with('/')))
+            })
         };
+        let errors: Vec<ValidationError<'_>> = if parts(value) <= MAX_PARTS_TO_LIST {
+            self.validator.iter_errors(value).filter(is_certain).take(MAX_VIOLATIONS).collect()
+        } else {
+            self.validator.validate(value).err().into_iter().filter(is_certain).collect()
+        };
+        if errors.is_empty() && !unknown.is_empty() {
+            return Ok(());
+        }
         let schema = self.schema.to_json();
         Err(errors.iter().map(|error| describe(error, value, &schema, audience)).collect())
     }

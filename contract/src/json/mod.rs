@@ -58,6 +58,11 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// In a schema: the subschema that a `$ref` such as `#/$defs/Node` points at.
+    pub fn local_reference(&self, reference: &str) -> Option<&Json<'a>> {
+        self.pointer(reference.strip_prefix('#').filter(|pointer| pointer.is_empty() || pointer.starts_with('/'))?)
+    }
+
     /// A copy that borrows nothing.
     pub fn to_static(&self) -> Json<'static> {
         let own = |text: &str| Cow::Owned(text.to_owned());

@@ -6,18 +6,25 @@ use proc_macro2::TokenStream;
 
 /// Starts a build that generates clients and servers.
 pub fn configure() -> Builder {
-    Builder { build_server: true }
+    Builder { build_server: true, attributes: Vec::new() }
 }
 
 /// What to generate.
 pub struct Builder {
     build_server: bool,
+    attributes: Vec<(String, String)>,
 }
 
 impl Builder {
     /// Whether servers are generated beside the clients.
     pub fn build_server(self, build_server: bool) -> Self {
-        Self { build_server }
+        Self { build_server, ..self }
+    }
+
+    /// Puts `attribute` on the message at the protobuf `path`.
+    pub fn type_attribute(mut self, path: &str, attribute: &str) -> Self {
+        self.attributes.push((path.to_owned(), attribute.to_owned()));
+        self
     }
 
     /// Writes one Rust file for each package, and `descriptors.bin` for reflection, to `OUT_DIR`.
@@ -25,7 +32,11 @@ impl Builder {
         let mut compiler = protox::Compiler::new(includes)?;
         compiler.include_source_info(true).include_imports(true).open_files(files)?;
         fs::write(Path::new(&env::var("OUT_DIR")?).join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
-        prost_build::Config::new().service_generator(Box::new(self)).compile_fds(compiler.file_descriptor_set())?;
+        let mut config = prost_build::Config::new();
+        for (path, attribute) in &self.attributes {
+            config.type_attribute(path, attribute);
+        }
+        config.service_generator(Box::new(self)).compile_fds(compiler.file_descriptor_set())?;
         Ok(())
     }
 }

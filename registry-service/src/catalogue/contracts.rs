@@ -12,9 +12,10 @@ use skillway_proto::{MeshError, Reason, v1::skill_offer};
 use skillway_transport::auth::Principal;
 
 use super::{
-    Catalogue,
+    Catalogue, cycles,
     mirror::{Contents, Form},
     records::{FORMS, StoredForm, version_key},
+    rollouts,
 };
 use crate::{
     record,
@@ -50,6 +51,9 @@ impl Catalogue {
                 .map_err(|error| MeshError::new(Reason::Internal, error.to_string()))?
         };
         refuse_repeats(&mut verdicts);
+        if verdicts.iter().flatten().any(|form| !form.stored.dependencies.is_empty()) {
+            cycles::refuse_cycles(&mut verdicts, &self.contents(), |name| principal.covers(name));
+        }
         for _ in 0..20 {
             let next_change = self.follower.next_change();
             let transactions = self.plan(&mut verdicts);
@@ -87,6 +91,7 @@ impl Catalogue {
         let contents = self.contents();
         let (mut transactions, mut transaction, mut stored_bytes) =
             (Vec::new(), Transaction::default(), contents.form_bytes);
+        let mut new_names = HashSet::new();
         for verdict in verdicts {
             let Some(form) = verdict.as_ref().ok().filter(|form| !contents.forms.contains_key(&form.id)).cloned()
             else {
@@ -107,7 +112,7 @@ impl Catalogue {
                 continue;
             }
             stored_bytes += value.len();
-            if transaction.writes() + 2 > MAX_TRANSACTION_WRITES
+            if transaction.writes() + 3 > MAX_TRANSACTION_WRITES
                 || transaction.bytes() + value.len() > MAX_TRANSACTION_BYTES
             {
                 transactions.push(std::mem::take(&mut transaction));
@@ -118,6 +123,11 @@ impl Catalogue {
             {
                 let key = version_key(&form.stored);
                 transaction = transaction.guard(&key, None).put(key, record::encode(&()));
+            }
+            let name = &form.stored.name;
+            let is_known = contents.by_name.contains_key(name) || contents.rollouts.contains_key(name);
+            if self.new_skills_disabled && !is_known && new_names.insert(name.clone()) {
+                transaction = rollouts::start_disabled(transaction, name, &form.stored.version);
             }
         }
         transactions.extend((transaction.writes() > 0).then_some(transaction));

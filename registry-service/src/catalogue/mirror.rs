@@ -6,7 +6,7 @@ use parking_lot::RwLock;
 use skillway_proto::{MeshError, v1};
 use tokio::sync::broadcast;
 
-use super::records::{FORMS, ROUTERS, StoredForm, StoredRouter, StoredWorker, WORKERS};
+use super::records::{FORMS, ROLLOUTS, ROUTERS, StoredForm, StoredRouter, StoredWorker, WORKERS};
 use crate::{
     follow::Mirror,
     record,
@@ -34,6 +34,7 @@ pub(super) struct Delta {
     pub(super) workers: Vec<Arc<Worker>>,
     pub(super) lapsed_workers: Vec<String>,
     pub(super) removed_forms: Vec<String>,
+    pub(super) rollouts: Vec<v1::Rollout>,
 }
 
 #[derive(Default)]
@@ -43,8 +44,10 @@ pub(crate) struct Contents {
     pub(crate) by_name: HashMap<String, Vec<Arc<Form>>>,
     pub(super) form_bytes: usize,
     pub(crate) workers: HashMap<String, Arc<Worker>>,
-    /// How many offers each name has.
-    pub(super) live_names: HashMap<String, usize>,
+    /// For each name that is offered, how many workers offer each version.
+    pub(super) live_names: HashMap<String, HashMap<String, usize>>,
+    /// By skill.
+    pub(crate) rollouts: HashMap<String, v1::Rollout>,
     /// Each router's address.
     pub(crate) routers: HashMap<String, String>,
 }
@@ -66,7 +69,8 @@ impl Mirror for CatalogueMirror {
         let contents = self.contents.read();
         let workers = contents.workers.keys().map(|id| format!("{WORKERS}{id}"));
         let forms = contents.forms.keys().map(|id| format!("{FORMS}{id}"));
-        workers.chain(forms).chain(contents.routers.keys().map(|id| format!("{ROUTERS}{id}"))).collect()
+        let rollouts = contents.rollouts.keys().map(|skill| format!("{ROLLOUTS}{skill}"));
+        workers.chain(forms).chain(rollouts).chain(contents.routers.keys().map(|id| format!("{ROUTERS}{id}"))).collect()
     }
 
     fn apply(&self, changes: Vec<Change>) {
@@ -105,12 +109,22 @@ impl Contents {
             let unchanged =
                 self.remove_worker(id).is_some_and(|old| old.receipt == receipt && old.names.len() == names.len());
             for form in &names {
-                *self.live_names.entry(form.stored.name.clone()).or_default() += 1;
+                *self
+                    .live_names
+                    .entry(form.stored.name.clone())
+                    .or_default()
+                    .entry(form.stored.version.clone())
+                    .or_default() += 1;
             }
             let worker = Arc::new(Worker { record, lease: entry.lease, receipt, names });
             self.workers.insert(id.to_owned(), worker.clone());
             delta.lapsed_workers.retain(|lapsed| lapsed != id);
             delta.workers.extend((!unchanged).then_some(worker));
+        } else if let Some(skill) = entry.key.strip_prefix(ROLLOUTS) {
+            let rollout: v1::Rollout = record::decode(entry)?;
+            if self.rollouts.insert(skill.to_owned(), rollout.clone()).as_ref() != Some(&rollout) {
+                delta.rollouts.push(rollout);
+            }
         } else if let Some(id) = entry.key.strip_prefix(ROUTERS) {
             self.routers.insert(id.to_owned(), record::decode::<StoredRouter>(entry)?.address);
         }
@@ -124,6 +138,9 @@ impl Contents {
         } else if let Some(id) = key.strip_prefix(WORKERS) {
             self.remove_worker(id);
             delta.lapsed_workers.push(id.to_owned());
+        } else if let Some(skill) = key.strip_prefix(ROLLOUTS) {
+            self.rollouts.remove(skill);
+            delta.rollouts.push(v1::Rollout { skill: skill.to_owned(), ..Default::default() });
         } else if let Some(id) = key.strip_prefix(ROUTERS) {
             self.routers.remove(id);
         }
@@ -142,13 +159,22 @@ impl Contents {
     fn remove_worker(&mut self, id: &str) -> Option<Arc<Worker>> {
         let worker = self.workers.remove(id)?;
         for form in &worker.names {
-            let offers = self.live_names.get_mut(&form.stored.name).expect("counted when the worker was put");
-            *offers -= 1;
-            if *offers == 0 {
+            let versions = self.live_names.get_mut(&form.stored.name).expect("counted when the worker was put");
+            versions.entry(form.stored.version.clone()).and_modify(|workers| *workers -= 1);
+            versions.retain(|_, workers| *workers > 0);
+            if versions.is_empty() {
                 self.live_names.remove(&form.stored.name);
             }
         }
         Some(worker)
+    }
+
+    pub(crate) fn live_versions<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.live_names.get(name).into_iter().flat_map(HashMap::keys).map(String::as_str)
+    }
+
+    pub(crate) fn workers_of(&self, name: &str, version: &str) -> usize {
+        self.live_names.get(name).and_then(|versions| versions.get(version)).copied().unwrap_or(0)
     }
 
     /// The stored forms of one version of a skill.

@@ -1,19 +1,24 @@
 //! Contracts, workers and routers: who offers what.
 
 mod contracts;
+mod cycles;
 mod mirror;
 mod records;
+mod rollouts;
 mod routers;
 mod workers;
 
 use std::{sync::Arc, time::Duration};
 
-use mirror::{CatalogueMirror, Contents};
+use mirror::CatalogueMirror;
+pub(crate) use mirror::Contents;
 use parking_lot::RwLockReadGuard;
+pub(crate) use records::StoredForm;
+pub(crate) use rollouts::rank;
 use skillway_proto::{MeshError, Reason};
 use tokio::sync::Semaphore;
 
-use crate::{follow::Follower, store::Store};
+use crate::{Options, follow::Follower, store::Store};
 
 pub(crate) struct Catalogue {
     store: Arc<dyn Store>,
@@ -21,16 +26,19 @@ pub(crate) struct Catalogue {
     pub(crate) follower: Follower,
     /// Whether a version's interface may change, as it may under `dev`.
     allow_changes: bool,
+    new_skills_disabled: bool,
     lease_ttl: Duration,
     /// Bounds the threads that compile contracts.
     compilers: Semaphore,
 }
 
 impl Catalogue {
-    pub(crate) fn new(store: Arc<dyn Store>, allow_changes: bool, lease_ttl: Duration) -> Self {
+    pub(crate) fn new(store: Arc<dyn Store>, options: &Options) -> Self {
+        let (allow_changes, lease_ttl, new_skills_disabled) =
+            (options.allow_changes, options.lease_ttl, options.releases.new_skills_disabled);
         let mirror = Arc::new(CatalogueMirror::default());
         let follower = Follower::start(store.clone(), records::PREFIX, mirror.clone());
-        Self { store, mirror, follower, allow_changes, lease_ttl, compilers: Semaphore::new(2) }
+        Self { store, mirror, follower, allow_changes, new_skills_disabled, lease_ttl, compilers: Semaphore::new(2) }
     }
 
     pub(crate) fn contents(&self) -> RwLockReadGuard<'_, Contents> {

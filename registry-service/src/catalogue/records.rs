@@ -8,6 +8,7 @@ use skillway_proto::v1::{FormOffer, WorkerRecord};
 pub(super) const PREFIX: &str = "mesh/";
 pub(super) const FORMS: &str = "mesh/forms/";
 pub(super) const WORKERS: &str = "mesh/workers/";
+pub(super) const ROLLOUTS: &str = "mesh/rollouts/";
 pub(super) const ROUTERS: &str = "mesh/routers/";
 
 /// Exists once a version does. Two registries that store its first form race on this key.
@@ -30,6 +31,10 @@ pub(crate) struct StoredForm {
     pub(crate) fingerprint: String,
     #[prost(string, repeated, tag = "5")]
     pub(crate) prefer_over: Vec<String>,
+    #[prost(string, repeated, tag = "6")]
+    pub(crate) dependencies: Vec<String>,
+    #[prost(uint64, tag = "7")]
+    pub(crate) deployed_at_ms: u64,
 }
 
 impl From<&Contract> for StoredForm {
@@ -40,6 +45,8 @@ impl From<&Contract> for StoredForm {
             version: contract.version_text(),
             fingerprint: contract.fingerprint(),
             prefer_over: contract.prefer_over.clone(),
+            dependencies: contract.dependencies.iter().map(ToString::to_string).collect(),
+            deployed_at_ms: skillway_transport::unix_ms(),
         }
     }
 }

@@ -36,7 +36,15 @@ impl Catalogue {
                 let contents = self.contents();
                 let (forms, workers) =
                     (contents.forms.values().cloned().collect(), contents.workers.values().cloned().collect());
-                (Delta { forms, workers, ..Delta::default() }, self.mirror.deltas.subscribe())
+                (
+                    Delta {
+                        forms,
+                        workers,
+                        rollouts: contents.rollouts.values().cloned().collect(),
+                        ..Delta::default()
+                    },
+                    self.mirror.deltas.subscribe(),
+                )
             };
             let mut delta = Arc::new(whole);
             while self.send(&delta, feed).await.is_some() {
@@ -59,7 +67,7 @@ impl Catalogue {
 
     /// Sends a delta in messages of bounded size; `None` if the router has gone.
     async fn send(&self, delta: &Delta, feed: &Feed) -> Option<()> {
-        let (mut forms, mut workers) = (delta.forms.iter(), delta.workers.iter());
+        let (mut forms, mut rollouts, mut workers) = (delta.forms.iter(), delta.rollouts.iter(), delta.workers.iter());
         loop {
             let (mut message, mut bytes) = (WatchCatalogueResponse::default(), 0);
             while bytes < MESSAGE_BYTES && !message.synced {
@@ -70,6 +78,9 @@ impl Catalogue {
                         v1::Form { id: form.id.clone(), contract_json, fingerprint, first_seen: form.first_seen };
                     bytes += form.encoded_len();
                     message.forms.push(form);
+                } else if let Some(rollout) = rollouts.next() {
+                    bytes += rollout.encoded_len();
+                    message.rollouts.push(rollout.clone());
                 } else if let Some(worker) = workers.next() {
                     bytes += worker.record.encoded_len();
                     message.workers.push(worker.record.clone());

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     record,
+    release::Releases,
     store::{LeaseId, MAX_TRANSACTION_BYTES, Transaction},
 };
 
@@ -62,6 +63,7 @@ impl Catalogue {
         &self,
         principal: &Arc<Principal>,
         request: v1::RegisterRequest,
+        releases: &Releases,
     ) -> Result<v1::RegisterResponse, MeshError> {
         check(&request, principal)?;
         let id = full_id(principal, &request.worker_id)?;
@@ -80,6 +82,7 @@ impl Catalogue {
             };
             pack_offers(&mut worker, &verdicts, builds, &request.worker_id);
             receipt = worker.receipt();
+            releases.before_serving(verdicts.iter().flatten().map(|form| &form.stored).collect()).await?;
             self.put_worker(&id, &worker).await?;
             for predecessor in self.predecessors(principal, &worker) {
                 self.remove_worker(&predecessor).await?;

@@ -69,7 +69,7 @@ impl Ledger {
         if let Some((standing, _)) = self.approval_record(&standing_id(&call)).await?
             && standing.state() == ApprovalState::Always
         {
-            return Ok(v1::RequestApprovalResponse { id: standing.approval.id, standing: true });
+            return Ok(v1::RequestApprovalResponse { id: standing.approval.id, standing: true, approved: false });
         }
         if call.arguments_json.len() > MAX_APPROVAL_ARGUMENTS_BYTES {
             return Err(MeshError::new(
@@ -78,8 +78,8 @@ impl Ledger {
             ));
         }
         self.follower.ready().await?;
-        if let Some(id) = self.pending_twin(&call.caller, &request.call_digest)? {
-            return Ok(v1::RequestApprovalResponse { id, standing: false });
+        if let Some((id, state)) = self.open_twin(&call.caller, &request.call_digest, request.take_approved)? {
+            return Ok(v1::RequestApprovalResponse { id, standing: false, approved: state == ApprovalState::Approved });
         }
         let body = record::encode(&std::mem::take(&mut call.arguments_json));
         let id = format!("{:08x}{:.12}", unix_ms() / 1000, random_id());
@@ -100,20 +100,29 @@ impl Ledger {
         let key = record_key(&id);
         self.commit(Transaction::default().put(body_key(&key), body).put(key, record::encode(&record))).await?;
         audit(&record.approval);
-        Ok(v1::RequestApprovalResponse { id, standing: false })
+        Ok(v1::RequestApprovalResponse { id, ..Default::default() })
     }
 
-    /// The pending approval for this very call, so that an agent that asks again does not fill the queue.
-    fn pending_twin(&self, caller: &str, call_digest: &str) -> Result<Option<String>, MeshError> {
+    /// The open approval for this very call, so that an agent that asks again does not fill the queue.
+    fn open_twin(
+        &self,
+        caller: &str,
+        call_digest: &str,
+        take_approved: bool,
+    ) -> Result<Option<(String, ApprovalState)>, MeshError> {
         let contents = self.contents.lock();
-        let undecided = contents.undecided.get(caller).into_iter().flatten().map(|id| &contents.approvals[id]);
-        let pending: Vec<_> = undecided.filter(|record| record.state() == ApprovalState::Pending).collect();
-        match pending.iter().find(|record| record.call_digest == call_digest) {
-            None if pending.len() >= MAX_PENDING_PER_CALLER => Err(MeshError::new(
-                Reason::StoreFull,
-                format!("a caller has {MAX_PENDING_PER_CALLER} pending approvals at most"),
-            )),
-            twin => Ok(twin.map(|record| record.approval.id.clone())),
+        let unspent = || contents.unspent.get(caller).into_iter().flatten().map(|id| &contents.approvals[id]);
+        let twin = |state| unspent().find(|record| record.call_digest == call_digest && record.state() == state);
+        match twin(ApprovalState::Approved).filter(|_| take_approved).or_else(|| twin(ApprovalState::Pending)) {
+            None if unspent().filter(|record| record.state() == ApprovalState::Pending).count()
+                >= MAX_PENDING_PER_CALLER =>
+            {
+                Err(MeshError::new(
+                    Reason::StoreFull,
+                    format!("a caller has {MAX_PENDING_PER_CALLER} pending approvals at most"),
+                ))
+            }
+            twin => Ok(twin.map(|record| (record.approval.id.clone(), record.state()))),
         }
     }
 

@@ -35,8 +35,8 @@ pub(super) struct Contents {
     pub(super) used: [u64; 2],
     /// By id, which sorts by time.
     pub(super) approvals: BTreeMap<String, ApprovalRecord>,
-    /// The ids of each caller's undecided approvals, expired ones included.
-    pub(super) undecided: HashMap<String, Vec<String>>,
+    /// The ids of each caller's pending and approved approvals, expired ones included.
+    pub(super) unspent: HashMap<String, Vec<String>>,
 }
 
 impl Contents {
@@ -45,8 +45,8 @@ impl Contents {
             Some(id) => {
                 let record: ApprovalRecord = record::decode(entry)?;
                 let charge = (Kind::Approval, record.body_bytes, record.forget_at_ms);
-                if record.approval.state() == ApprovalState::Pending {
-                    self.undecided.entry(record.approval.caller.clone()).or_default().push(id.to_owned());
+                if matches!(record.approval.state(), ApprovalState::Pending | ApprovalState::Approved) {
+                    self.unspent.entry(record.approval.caller.clone()).or_default().push(id.to_owned());
                 }
                 self.approvals.insert(id.to_owned(), record);
                 charge
@@ -66,10 +66,10 @@ impl Contents {
             self.used[charge.kind as usize] -= charge.bytes;
         }
         let Some(record) = key.strip_prefix(APPROVALS).and_then(|id| self.approvals.remove(id)) else { return };
-        if let Some(ids) = self.undecided.get_mut(&record.approval.caller) {
+        if let Some(ids) = self.unspent.get_mut(&record.approval.caller) {
             ids.retain(|id| *id != record.approval.id);
             if ids.is_empty() {
-                self.undecided.remove(&record.approval.caller);
+                self.unspent.remove(&record.approval.caller);
             }
         }
     }

@@ -72,17 +72,25 @@ impl Ledger {
                     }
                     None => {}
                 }
+                let answer = request
+                    .answer
+                    .clone()
+                    .map(|answer| record::encode(&KeyState { state: Some(State::Answer(answer)) }));
                 let longest = Duration::from_millis(request.longest_ms) + FINISHING_TIME;
+                let body_bytes = answer.as_ref().map_or(MAX_BODY_BYTES, Vec::len);
                 let value = record::encode(&KeyRecord {
                     arguments: format!("{:.64}", key.arguments),
                     run_id: request.run_id.clone(),
                     router_id: request.router_id.clone(),
-                    ends_by_ms: after(longest),
+                    ends_by_ms: if answer.is_some() { 0 } else { after(longest) },
                     forget_at_ms: after(longest + KEY_KEPT_FOR),
-                    body_bytes: MAX_BODY_BYTES as u64,
+                    body_bytes: body_bytes as u64,
                 });
-                _room = Some(self.make_room(Kind::Key, (value.len() + MAX_BODY_BYTES) as u64).await?);
+                _room = Some(self.make_room(Kind::Key, (value.len() + body_bytes) as u64).await?);
                 transaction = transaction.guard(record_key(key), None).put(record_key(key), value);
+                if let Some(answer) = answer {
+                    transaction = transaction.put(body_key(&record_key(key)), answer);
+                }
             }
             if !request.approval_id.is_empty() {
                 transaction = self.spend_approval(transaction, request).await?;

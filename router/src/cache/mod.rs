@@ -15,7 +15,8 @@ use futures_util::{
 use moka::policy::EvictionPolicy;
 use parking_lot::Mutex;
 pub(crate) use resources::{Resource, Resources};
-use skillway_proto::{MeshError, v1::InvokeResponse};
+
+use crate::{path::Outcome, runs::Findings};
 
 /// What moka and we spend on an entry beyond its text.
 const ENTRY_OVERHEAD: usize = 400;
@@ -24,7 +25,7 @@ const SHARDS: usize = 64;
 /// A digest of all that a result depends on.
 pub(crate) type Key = [u8; 32];
 
-type Run = BoxFuture<'static, Result<InvokeResponse, MeshError>>;
+type Run = BoxFuture<'static, (Outcome, Findings)>;
 
 /// Each run under way, with a number that tells it from a later one under the same key.
 type Shard = Arc<Mutex<HashMap<Key, (u64, WeakShared<Run>)>>>;
@@ -32,6 +33,7 @@ type Shard = Arc<Mutex<HashMap<Key, (u64, WeakShared<Run>)>>>;
 #[derive(Clone)]
 struct Entry {
     output: Arc<str>,
+    build: Arc<str>,
     lifetime: Duration,
 }
 
@@ -75,12 +77,13 @@ impl Cache {
         Self { results, running: std::array::from_fn(|_| Shard::default()) }
     }
 
-    pub(crate) fn get(&self, key: &Key) -> Option<Arc<str>> {
-        self.results.get(key).map(|entry| entry.output)
+    /// A result, and the build that made it.
+    pub(crate) fn get(&self, key: &Key) -> Option<(Arc<str>, Arc<str>)> {
+        self.results.get(key).map(|entry| (entry.output, entry.build))
     }
 
-    pub(crate) fn put(&self, key: Key, output: &str, lifetime: Duration) {
-        self.results.insert(key, Entry { output: output.into(), lifetime });
+    pub(crate) fn put(&self, key: Key, output: Arc<str>, build: Arc<str>, lifetime: Duration) {
+        self.results.insert(key, Entry { output: output.clone(), build, lifetime });
         // moka evicts in batches, which for large results would overshoot the limit by far.
         if output.len() > 16 << 10 {
             self.results.run_pending_tasks();
@@ -111,7 +114,7 @@ mod tests {
     #[test]
     fn the_cache_stays_within_its_bytes_and_keeps_the_newest() {
         let (cache, output) = (Cache::new(1 << 20), "x".repeat(100 << 10));
-        (0..100).for_each(|index| cache.put([index; 32], &output, Duration::from_secs(60)));
+        (0..100).for_each(|index| cache.put([index; 32], output.as_str().into(), "".into(), Duration::from_secs(60)));
         assert_eq!(
             (0..100).filter(|index| cache.get(&[*index; 32]).is_some()).collect::<Vec<_>>(),
             Vec::from_iter(90..100)

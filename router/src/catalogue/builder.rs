@@ -1,7 +1,7 @@
 //! Turning the registry's changes into snapshots, at a cost that depends only on the change.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::{Arc, atomic::Ordering},
 };
 
@@ -26,6 +26,8 @@ pub(super) struct Builder {
     names: HashMap<String, Named>,
     /// Each worker's slots, by form id.
     slots: HashMap<String, HashMap<String, Arc<Slot>>>,
+    /// For each name, the names with a form that depends on it.
+    dependents: HashMap<String, HashSet<String>>,
     touched: HashSet<String>,
     next: Snapshot,
     changed: bool,
@@ -33,8 +35,8 @@ pub(super) struct Builder {
 
 impl Builder {
     pub(super) fn new(mesh: Arc<Mesh>) -> Self {
-        let (forms, names, slots, touched) = Default::default();
-        Self { mesh, forms, names, slots, touched, next: Snapshot::default(), changed: true }
+        let (forms, names, slots, dependents, touched) = Default::default();
+        Self { mesh, forms, names, slots, dependents, touched, next: Snapshot::default(), changed: true }
     }
 
     pub(super) fn form_ids(&self) -> impl Iterator<Item = &String> {
@@ -60,11 +62,35 @@ impl Builder {
         match Form::new(&self.mesh, form) {
             Ok(form) => {
                 let form = Arc::new(form);
+                for dependency in &form.contract.dependencies {
+                    self.dependents.entry(dependency.name.clone()).or_default().insert(form.contract.name.clone());
+                }
                 self.touch(&form).forms.push(form.clone());
                 self.forms.insert(form.id.clone(), form);
             }
             Err(problem) => tracing::error!("not serving a contract that this router cannot enforce: {problem}"),
         }
+    }
+
+    pub(super) fn rollouts(&self) -> impl Iterator<Item = &String> {
+        self.next.rollouts.keys()
+    }
+
+    /// One that has only its skill's name is deleted.
+    pub(super) fn put_rollout(&mut self, rollout: v1::Rollout) {
+        let name = rollout.skill.clone();
+        if self.next.rollouts.get(&name).is_some_and(|known| **known == rollout) {
+            return;
+        }
+        match rollout.canary_group_only {
+            true => self.next.unreleased.insert(name.as_str().into()),
+            false => self.next.unreleased.remove(name.as_str()),
+        };
+        match rollout.changed_at_ms {
+            0 => self.next.rollouts.remove(&name),
+            _ => self.next.rollouts.insert(name.clone(), Arc::new(rollout)),
+        };
+        self.touched.insert(name);
     }
 
     pub(super) fn remove_form(&mut self, id: &str) {
@@ -116,26 +142,25 @@ impl Builder {
         if !std::mem::take(&mut self.changed) && self.touched.is_empty() {
             return;
         }
+        // For each name that is rebuilt, the form that was offered before.
+        let mut offered_before = HashMap::new();
+        let mut open: Vec<String> = self.touched.drain().collect();
+        while let Some(name) = open.pop() {
+            let before = self.rebuild(&name);
+            if availability(before.as_ref()) != availability(self.next.skills.get(name.as_str())) {
+                open.extend(self.dependents.get(&name).into_iter().flatten().cloned());
+            }
+            offered_before.entry(name).or_insert_with(|| offered(before.as_ref()));
+        }
         let (mut reworded, mut withdrawn) = (Vec::new(), Vec::new());
-        for name in std::mem::take(&mut self.touched) {
-            let key: Arc<str> = name.as_str().into();
-            let skill = self.names[&name].serving().map(Arc::new);
-            match skill.clone().filter(|skill| skill.form.contract.cold_start.is_some()) {
-                Some(skill) => self.next.cold_starting.insert(key.clone(), skill),
-                None => self.next.cold_starting.remove(&key),
-            };
-            let before = match &skill {
-                Some(skill) => self.next.skills.insert(key, skill.clone()),
-                None => self.names.remove(&name).and(self.next.skills.remove(&key)),
-            };
-            let offered =
-                |skill: Option<Arc<Skill>>| skill.filter(|skill| skill.is_offered()).map(|skill| skill.form.clone());
-            match (offered(before), offered(skill)) {
-                (before, Some(now)) if before.as_ref().is_none_or(|before| before.id != now.id) => {
-                    reworded.push(now.contract.clone())
+        for (name, before) in offered_before {
+            let now = offered(self.next.skills.get(name.as_str()));
+            if before.as_ref().map(|form| &form.id) != now.as_ref().map(|form| &form.id) {
+                self.next.providers.replace(before.as_deref(), now.as_deref());
+                match now {
+                    Some(form) => reworded.push(form.contract.clone()),
+                    None => withdrawn.push(name),
                 }
-                (Some(_), None) => withdrawn.push(name),
-                _ => {}
             }
         }
         if !reworded.is_empty() || !withdrawn.is_empty() {
@@ -143,15 +168,35 @@ impl Builder {
         }
         self.mesh.catalogue.publish(self.next.clone());
     }
+
+    /// Puts the skill as it now stands in the next snapshot, and returns what was there.
+    fn rebuild(&mut self, name: &str) -> Option<Arc<Skill>> {
+        let skill = self
+            .names
+            .get(name)
+            .and_then(|named| Skill::of(&named.forms, &named.slots, self.next.rollouts.get(name), &self.next));
+        let (key, skill) = (Arc::<str>::from(name), skill.map(Arc::new));
+        match skill.clone().filter(|skill| skill.form.contract.cold_start.is_some()) {
+            Some(skill) => self.next.cold_starting.insert(key.clone(), skill),
+            None => self.next.cold_starting.remove(name),
+        };
+        match skill {
+            Some(skill) => self.next.skills.insert(key, skill),
+            None => self.names.remove(name).and(self.next.skills.remove(name)),
+        }
+    }
 }
 
-impl Named {
-    /// The highest live version, in the form first seen latest; with no worker, the highest that is stored.
-    fn serving(&self) -> Option<Skill> {
-        let rank = |form: &&Arc<Form>| (form.contract.version.clone(), form.first_seen.load(Ordering::Relaxed));
-        let live = self.slots.iter().map(|slot| &slot.form).max_by_key(rank);
-        let form = live.or_else(|| self.forms.iter().max_by_key(rank))?.clone();
-        let fits = |slot: &&Arc<Slot>| slot.form.fingerprint == form.fingerprint && slot.form.version == form.version;
-        Some(Skill { slots: self.slots.iter().filter(fits).cloned().collect(), form })
-    }
+fn offered(skill: Option<&Arc<Skill>>) -> Option<Arc<Form>> {
+    skill.filter(|skill| skill.is_offered()).map(|skill| skill.form.clone())
+}
+
+/// The versions that a dependent could use.
+fn availability(skill: Option<&Arc<Skill>>) -> BTreeSet<&str> {
+    skill
+        .into_iter()
+        .flat_map(Skill::versions)
+        .filter(|version| version.is_offered())
+        .map(|version| version.form.version.as_str())
+        .collect()
 }

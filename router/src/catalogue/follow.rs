@@ -86,7 +86,7 @@ async fn watch(mesh: &Mesh, request: &v1::WatchCatalogueRequest, updates: &mpsc:
 struct Follower {
     mesh: Arc<Mesh>,
     builder: Builder,
-    /// While a new watch sends the whole catalogue: the forms and workers that it has named.
+    /// While a new watch sends the whole catalogue: the forms, workers and (after an `@`) rollouts that it has named.
     listed: Option<HashSet<String>>,
     probes: JoinSet<String>,
     lapsed: HashMap<String, AbortHandle>,
@@ -116,6 +116,7 @@ impl Follower {
             self.listed = Some(HashSet::new());
         }
         if let Some(listed) = &mut self.listed {
+            listed.extend(message.rollouts.iter().map(|rollout| format!("@{}", rollout.skill)));
             listed.extend(
                 message
                     .forms
@@ -125,10 +126,13 @@ impl Follower {
             );
         }
         if let Some(listed) = self.listed.take_if(|_| message.synced) {
+            let deleted = self.builder.rollouts().filter(|skill| !listed.contains(&format!("@{skill}")));
+            message.rollouts.extend(deleted.map(|skill| v1::Rollout { skill: skill.clone(), ..Default::default() }));
             message.removed_forms.extend(self.builder.form_ids().filter(|id| !listed.contains(*id)).cloned());
             message.lapsed_workers.extend(self.builder.workers().keys().filter(|id| !listed.contains(*id)).cloned());
         }
         message.forms.into_iter().for_each(|form| self.builder.put_form(form));
+        message.rollouts.into_iter().for_each(|rollout| self.builder.put_rollout(rollout));
         for record in message.workers {
             if let Some(probe) = self.lapsed.remove(&record.id) {
                 probe.abort();

@@ -1,12 +1,12 @@
 use std::{
     sync::{
-        Arc,
-        atomic::{AtomicI64, AtomicUsize},
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicI64, AtomicU64, AtomicUsize},
     },
     time::Duration,
 };
 
-use skillway_contract::{Compiled, Contract, Level, Problem, Verb, compile};
+use skillway_contract::{Compiled, Contract, Level, Problem, Shape, Verb, compile};
 use skillway_proto::{MeshError, Reason, v1};
 use tokio::sync::OnceCell;
 use tower::retry::budget::TpsBudget;
@@ -31,7 +31,20 @@ pub(crate) struct Form {
     pub(crate) writes: Vec<Arc<Resource>>,
     /// The calls that wait for a worker to start.
     pub(crate) waiting: AtomicUsize,
+    /// Whether its runs' arguments and results are recorded.
+    pub(crate) captured: bool,
+    /// Whether its handler has reported LLM tokens.
+    pub(crate) reports_tokens: AtomicBool,
+    pub(crate) deprecation_logged_ms: AtomicU64,
     prepared: OnceCell<Arc<Prepared>>,
+    shapes: OnceLock<Box<Shapes>>,
+}
+
+/// What plans and dependencies need to know of a form's schemas.
+pub(crate) struct Shapes {
+    pub(crate) input: Shape,
+    /// Once it is redacted.
+    pub(crate) output: Shape,
 }
 
 /// What calls need of a form. It is built on the first call, since most of a large catalogue is seldom called.
@@ -57,8 +70,25 @@ impl Form {
             reads: reads.map(|effect| mesh.resources.named(&effect.resource)).collect(),
             writes: writes.map(|effect| mesh.resources.writable(&effect.resource)).collect(),
             waiting: AtomicUsize::new(0),
+            captured: mesh.options.captures(&contract.name),
+            reports_tokens: AtomicBool::new(false),
+            deprecation_logged_ms: AtomicU64::new(0),
             prepared: OnceCell::new(),
+            shapes: OnceLock::new(),
             contract: Arc::new(contract),
+        })
+    }
+
+    pub(super) fn output_shape(&self) -> Shape {
+        Shape::of_schema(self.contract.published_output_schema().as_deref())
+    }
+
+    pub(crate) fn shapes(&self) -> &Shapes {
+        self.shapes.get_or_init(|| {
+            Box::new(Shapes {
+                input: Shape::of_schema(self.contract.input_schema.as_ref()),
+                output: self.output_shape(),
+            })
         })
     }
 

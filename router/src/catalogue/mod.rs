@@ -3,6 +3,8 @@
 mod builder;
 mod follow;
 mod form;
+mod providers;
+mod skill;
 
 use std::sync::{
     Arc,
@@ -12,15 +14,18 @@ use std::sync::{
 use arc_swap::ArcSwapOption;
 pub(crate) use follow::follow;
 pub(crate) use form::{Form, Prepared};
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use parking_lot::Mutex;
-use skillway_proto::{MeshError, Reason};
+use providers::Providers;
+pub(crate) use skill::Skill;
+use skillway_contract::Level;
+use skillway_proto::{
+    MeshError, Reason,
+    v1::{Deprecation, Rollout},
+};
 use tokio::sync::watch;
 
-use crate::{
-    caller::Caller,
-    workers::{Slot, Worker},
-};
+use crate::{caller::Caller, workers::Worker};
 
 #[derive(Clone, Default)]
 pub(crate) struct Snapshot {
@@ -28,26 +33,22 @@ pub(crate) struct Snapshot {
     pub(crate) workers: OrdMap<String, Arc<Worker>>,
     /// The skills that scale to zero.
     pub(crate) cold_starting: OrdMap<Arc<str>, Arc<Skill>>,
+    pub(crate) rollouts: OrdMap<String, Arc<Rollout>>,
+    /// The skills that only the canary group may call.
+    pub(crate) unreleased: OrdSet<Arc<str>>,
+    pub(crate) providers: Providers,
 }
 
-/// The form of a skill that serves, and the workers that have its fingerprint.
-pub(crate) struct Skill {
-    pub(crate) form: Arc<Form>,
-    pub(crate) slots: Vec<Arc<Slot>>,
-}
+/// How deep dependencies may nest.
+pub(crate) const MAX_NESTING: usize = 8;
 
-impl Skill {
-    /// Whether it is listed and selected. One that has lost its workers is still known, so that a call is told so.
-    pub(crate) fn is_offered(&self) -> bool {
-        !self.slots.is_empty() || self.form.contract.cold_start.is_some()
-    }
-}
-
-/// By identity, which lets a comparison of two snapshots skip what they share.
-impl PartialEq for Skill {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
+/// What a call to a skill runs, its dependencies included.
+pub(crate) struct Reach {
+    pub(crate) forms: Vec<Arc<Form>>,
+    /// The highest among them.
+    pub(crate) level: Level,
+    /// Whether all of them are.
+    pub(crate) idempotent: bool,
 }
 
 pub(crate) struct Catalogue {
@@ -74,27 +75,58 @@ impl Catalogue {
         self.current.load_full().ok_or_else(not_ready)
     }
 
-    /// The skill as it stands now. One that the caller may not call is no different from one that does not exist.
-    pub(crate) fn find(&self, name: &str, caller: &Caller) -> Result<Arc<Skill>, MeshError> {
-        let current = self.current.load();
-        let skill = current
-            .as_ref()
-            .ok_or_else(not_ready)?
-            .skills
-            .get(name)
-            .filter(|skill| caller.may_call(&skill.form.contract));
-        skill.cloned().ok_or_else(|| unknown_skill(name))
+    /// A skill's stable version, whoever asks.
+    pub(crate) fn get(&self, name: &str) -> Result<Arc<Skill>, MeshError> {
+        self.current.load().as_ref().ok_or_else(not_ready)?.skills.get(name).cloned().ok_or_else(|| unknown_skill(name))
     }
 
-    /// The skill's successor, if it has been replaced.
+    /// A skill's stable version. One that the caller may not call is no different from one that does not exist.
+    pub(crate) fn find(&self, name: &str, caller: &Caller) -> Result<Arc<Skill>, MeshError> {
+        Some(self.get(name)?).filter(|skill| caller.may_call(&skill.form.contract)).ok_or_else(|| unknown_skill(name))
+    }
+
+    /// Whether a message or a contract that is shown to the caller may mention this skill.
+    pub(crate) fn may_know(&self, caller: &Caller, skill: &str) -> bool {
+        let name = skill.split('@').next().unwrap_or_default();
+        self.get(name).map_or(caller.principal.covers(name), |skill| caller.may_call(&skill.form.contract))
+    }
+
+    pub(crate) fn deprecation_for(&self, caller: &Caller, skill: &Skill) -> Option<Deprecation> {
+        let notice = skill.deprecation()?.clone();
+        Some(if self.may_know(caller, &notice.successor) {
+            notice
+        } else {
+            Deprecation { successor: String::new(), ..notice }
+        })
+    }
+
+    /// What has taken this version's place, if anything has: the same version afresh, or else the stable one.
     pub(crate) fn newer(&self, skill: &Arc<Skill>) -> Option<Arc<Skill>> {
-        self.current
-            .load()
-            .as_ref()?
-            .skills
-            .get(skill.form.contract.name.as_str())
-            .filter(|now| !Arc::ptr_eq(now, skill))
-            .cloned()
+        let stable = self.get(&skill.form.contract.name).ok()?;
+        let now = stable.versions().find(|version| version.form.version == skill.form.version).unwrap_or(&stable);
+        (!Arc::ptr_eq(now, skill)).then(|| now.clone())
+    }
+
+    /// It counts every version of a dependency that a call might get.
+    pub(crate) fn reach(&self, skill: &Skill) -> Reach {
+        let (mut forms, mut next) = (vec![skill.form.clone()], 0);
+        while let Some(form) = forms.get(next).cloned() {
+            for wanted in &form.contract.dependencies {
+                let stable = self.get(&wanted.name).ok();
+                for version in stable
+                    .iter()
+                    .flat_map(Skill::versions)
+                    .filter(|version| version.barred.is_none() && wanted.admits(version.version()))
+                {
+                    if forms.iter().all(|known| !Arc::ptr_eq(known, &version.form)) {
+                        forms.push(version.form.clone());
+                    }
+                }
+            }
+            next += 1;
+        }
+        let level = forms.iter().map(|form| form.contract.level()).max().unwrap_or(Level::Read);
+        Reach { level, idempotent: forms.iter().all(|form| form.contract.is_idempotent()), forms }
     }
 
     /// Waits for a snapshot that fits.

@@ -1,11 +1,11 @@
 //! What a caller can learn about the skills that it may call.
 
-use std::{ops::Bound, sync::Arc, time::Duration};
+use std::{borrow::Cow, ops::Bound, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, stream::BoxStream};
 use imbl::ordmap::DiffItem;
 use prost::Message;
-use skillway_contract::Schema;
+use skillway_contract::{Contract, Requirement, Schema};
 use skillway_proto::{MeshError, Reason, v1};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -13,7 +13,7 @@ use tonic::{Code, Status};
 
 use crate::{
     caller::{Caller, Envelope},
-    catalogue::{Skill, Snapshot},
+    catalogue::{Skill, Snapshot, unknown_skill},
     mesh::Mesh,
     path::CallPath,
     workers::pick,
@@ -37,11 +37,17 @@ fn describe(mesh: &Mesh, caller: &Caller, skill: &Skill) -> v1::Skill {
         description: contract.description.clone(),
         tags: contract.tags.clone(),
         input_schema_json: contract.input_schema.as_ref().map_or("{}", Schema::as_str).to_owned(),
-        output_schema_json: contract.output_schema.as_ref().map_or("", Schema::as_str).to_owned(),
+        output_schema_json: contract.published_output_schema().as_deref().map_or("", Schema::as_str).to_owned(),
         level: contract.level() as u32,
         fingerprint: form.fingerprint.clone(),
         workers: skill.slots.len() as u32,
         needs_approval: caller.needs_approval(mesh, contract),
+        deprecation: mesh.catalogue.deprecation_for(caller, skill),
+        degraded: skill.is_degraded(),
+        unavailable: skill
+            .refusal(caller, |caller, name| mesh.catalogue.may_know(caller, name))
+            .map(|refusal| refusal.message.clone())
+            .unwrap_or_default(),
     }
 }
 
@@ -70,12 +76,31 @@ pub(super) fn list(
     Ok(page)
 }
 
-pub(super) fn get(mesh: &Mesh, caller: &Caller, name: &str) -> Result<v1::GetSkillResponse, MeshError> {
-    let skill = mesh.catalogue.find(name, caller)?;
+/// `name` may pin a range, as in a call.
+pub(crate) fn get(mesh: &Mesh, caller: &Caller, name: &str) -> Result<v1::GetSkillResponse, MeshError> {
+    let wanted: Requirement =
+        name.parse().map_err(|message: String| MeshError::new(Reason::InvalidRequest, message))?;
+    let stable = mesh.catalogue.find(&wanted.name, caller)?;
+    let skill = stable
+        .versions()
+        .find(|skill| wanted.admits(skill.version()) && caller.may_call(&skill.form.contract))
+        .ok_or_else(|| unknown_skill(name))?;
     Ok(v1::GetSkillResponse {
-        skill: Some(describe(mesh, caller, &skill)),
-        contract_json: skill.form.contract.to_json(),
+        skill: Some(describe(mesh, caller, skill)),
+        contract_json: published(mesh, caller, &skill.form.contract).to_json(),
     })
+}
+
+/// The contract with its redacted schema, and without the skills that are hidden from the caller.
+fn published(mesh: &Mesh, caller: &Caller, contract: &Contract) -> Contract {
+    let mut shown =
+        Contract { output_schema: contract.published_output_schema().map(Cow::into_owned), ..contract.clone() };
+    let is_known = |name: &String| mesh.catalogue.may_know(caller, name);
+    shown.prefer_over.retain(is_known);
+    shown.dependencies.retain(|dependency| is_known(&dependency.name));
+    shown.variants.retain(|variant| variant.skill.as_ref().is_none_or(is_known));
+    shown.fallback.iter_mut().for_each(|fallback| drop(fallback.skill.take_if(|name| !is_known(name))));
+    shown
 }
 
 pub(super) async fn read(

@@ -3,6 +3,7 @@
 mod admin;
 mod approvals;
 mod listing;
+mod releases;
 mod router;
 mod status;
 

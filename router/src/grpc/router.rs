@@ -2,19 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, stream::BoxStream};
 use skillway_proto::{
     MeshError,
     v1::{self, router_server::Router},
 };
 use skillway_transport::mux::{self, Invoke};
-use tonic::{Request, Status, Streaming, metadata::MetadataMap};
+use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
 use tower::Service;
 
 use super::{Answer, Front, approvals, listing};
 use crate::{
     caller::{Caller, Envelope},
     path::Call,
+    plan::Plan,
     selecting,
 };
 
@@ -48,11 +49,17 @@ impl Front {
 #[tonic::async_trait]
 impl Router for Front {
     type InvokeStreamStream = mux::Replies<Invoke>;
+    type RunPlanStream = BoxStream<'static, Result<v1::RunPlanResponse, Status>>;
     type WatchSkillsStream = BoxStream<'static, Result<v1::WatchSkillsResponse, Status>>;
 
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Answer<v1::InvokeResponse> {
         let (envelope, timeout) = (envelope(&request), grpc_timeout(request.metadata()));
-        Ok(self.0.clone().call(Call::new(request.into_inner(), envelope, timeout, None)).await?.into())
+        let mut response =
+            Response::new(self.0.clone().call(Call::new(request.into_inner(), envelope, timeout, None)).await?);
+        if let Some(notice) = response.get_ref().deprecation.as_ref().and_then(|notice| notice.header().parse().ok()) {
+            response.metadata_mut().insert("x-skill-deprecated", notice);
+        }
+        Ok(response)
     }
 
     async fn invoke_stream(
@@ -75,6 +82,12 @@ impl Router for Front {
         let (envelope, timeout) = (envelope(&request), grpc_timeout(request.metadata()));
         let (caller, request) = self.of_caller(request).await?;
         Ok(selecting::ask(self.0.clone(), caller, envelope, timeout, request).await?.into())
+    }
+
+    async fn run_plan(&self, request: Request<v1::RunPlanRequest>) -> Answer<Self::RunPlanStream> {
+        let (envelope, timeout) = (envelope(&request), grpc_timeout(request.metadata()));
+        let plan = Plan::check(&self.0, envelope, timeout, request.into_inner()).await?;
+        Ok(plan.events().map(|event| Ok(v1::RunPlanResponse { event: Some(event) })).boxed().into())
     }
 
     async fn feedback(&self, request: Request<v1::FeedbackRequest>) -> Answer<v1::FeedbackResponse> {

@@ -39,7 +39,11 @@ async fn present_or_request(run: &Run) -> Result<Option<Presented>, MeshError> {
         side_effects: contract.side_effects.iter().flatten().map(ToString::to_string).collect(),
         ..Default::default()
     };
-    let request = RequestApprovalRequest { call: Some(call), call_digest };
+    let request = RequestApprovalRequest {
+        call: Some(call),
+        call_digest: call_digest.clone(),
+        take_approved: origin.nesting.is_derived,
+    };
     let opened = origin
         .mesh()
         .coordinator
@@ -47,6 +51,9 @@ async fn present_or_request(run: &Run) -> Result<Option<Presented>, MeshError> {
         .await?;
     if opened.standing {
         return Ok(None);
+    }
+    if opened.approved {
+        return Ok(Some(Presented { id: opened.id, call_digest }));
     }
     let mut refusal = MeshError::new(Reason::NeedsApproval, explain(run, &opened.id));
     refusal.approval_id = opened.id;
@@ -65,8 +72,9 @@ fn explain(run: &Run, id: &str) -> String {
             format!("{allow}\nor, if it only looks things up, this one:\ndeclare.\"{name}\" = [\"read:network\"]"),
         ),
     };
+    let how = if run.origin.nesting.is_derived { "" } else { " with that approval" };
     format!(
-        "{name} {why}, so this call needs an approval. After `skillway approve {id}`, call again with that approval. \
+        "{name} {why}, so this call needs an approval. After `skillway approve {id}`, call again{how}. \
          To skip approvals, an operator adds this line to the router's --config file:\n{remedy}"
     )
 }

@@ -7,9 +7,12 @@ use skillway_proto::MeshError;
 use skillway_transport::mux::PART_BYTES;
 
 use super::call::{Origin, Run};
-use crate::{catalogue::Prepared, mesh::Mesh};
+use crate::{
+    catalogue::{Prepared, Skill},
+    mesh::Mesh,
+};
 
-async fn sized<T: Send + 'static>(
+pub(super) async fn sized<T: Send + 'static>(
     mesh: &Mesh,
     bytes: usize,
     work: impl FnOnce() -> Result<T, MeshError> + Send + 'static,
@@ -18,10 +21,15 @@ async fn sized<T: Send + 'static>(
 }
 
 /// Applies aliases and defaults, validates, and runs the preconditions. Returns the arguments if they have changed.
-pub(super) async fn arguments(origin: &Arc<Origin>, prepared: &Arc<Prepared>) -> Result<Option<Arc<str>>, MeshError> {
-    let (mesh, bytes, origin, prepared) =
-        (origin.mesh(), origin.request.arguments_json.len(), origin.clone(), prepared.clone());
-    let check = move || prepared.compiled.check_arguments(&origin.request.arguments_json, &origin.expression_context());
+pub(super) async fn arguments(
+    origin: &Arc<Origin>,
+    skill: &Arc<Skill>,
+    prepared: &Arc<Prepared>,
+) -> Result<Option<Arc<str>>, MeshError> {
+    let (mesh, bytes) = (origin.mesh(), origin.request.arguments_json.len());
+    let (origin, skill, prepared) = (origin.clone(), skill.clone(), prepared.clone());
+    let check =
+        move || prepared.compiled.check_arguments(&origin.request.arguments_json, &origin.expression_context(&skill));
     match sized(mesh, bytes, check).await? {
         Some(rewritten) if rewritten.len() > mesh.options.max_payload_bytes => {
             Err(mesh.too_large("with their defaults the arguments are"))

@@ -13,8 +13,9 @@ use tokio::sync::oneshot;
 use super::{
     Outcome,
     approve::Presented,
-    call::{Origin, Run, Trail},
-    dispatch, keys,
+    call::{Origin, Run},
+    dispatch, keys, present,
+    trail::Trail,
 };
 
 /// How long the caller's reply waits for its answer to be stored.
@@ -24,7 +25,9 @@ const STORE_PATIENCE: Duration = Duration::from_secs(2);
 const STORING_TIME: Duration = Duration::from_secs(10 * 60);
 
 enum Claimed {
+    /// The handler may have begun, and the run is recorded.
     Ran(Outcome),
+    Refused(Outcome),
     Taken(KeyState),
 }
 
@@ -32,21 +35,27 @@ pub(super) async fn run_once(run: Run, key: Option<KeyUse>, approval: Option<Pre
     let (origin, mesh) = (&run.origin, run.origin.mesh());
     let (approval_id, call_digest) = approval.map(|approval| (approval.id, approval.call_digest)).unwrap_or_default();
     let claim = ClaimRunRequest {
-        run_id: trail.run_id.clone(),
+        run_id: trail.run_id.to_string(),
         router_id: mesh.router_id.clone(),
         key,
         longest_ms: dispatch::longest(run.contract()).as_millis() as u64,
         approval_id,
         call_digest,
+        answer: None,
     };
     loop {
         // On a task of its own, so that a caller who leaves cannot strand a claim.
         let (reply, replied) = oneshot::channel();
         let deadline = run.deadline.filter(|_| claim.key.is_none());
         mesh.work.spawn(claim_and_run(Run { deadline, ..run.detached() }, claim.clone(), trail.hand_over(), reply));
+        trail.is_own = false;
         let taken =
             match replied.await.map_err(|_| MeshError::new(Reason::Internal, "the run ended without an answer"))? {
                 Claimed::Ran(outcome) => return outcome,
+                Claimed::Refused(outcome) => {
+                    trail.is_own = true;
+                    return outcome;
+                }
                 Claimed::Taken(state) => state,
             };
         if let Some(earlier) = keys::follow(origin, &claim.key.clone().unwrap_or_default(), taken, trail).await? {
@@ -72,7 +81,7 @@ async fn claim_and_run(run: Run, claim: ClaimRunRequest, mut trail: Trail, mut r
         Ok(Some(state)) => return drop(reply.send(Claimed::Taken(state))),
         Err(error) => {
             let may_be_stored = error.is(Reason::Unavailable);
-            let _ = reply.send(Claimed::Ran(Err(error)));
+            let _ = reply.send(Claimed::Refused(Err(error)));
             if may_be_stored {
                 settle(origin, finish).await;
             }
@@ -83,16 +92,17 @@ async fn claim_and_run(run: Run, claim: ClaimRunRequest, mut trail: Trail, mut r
     let outcome = tokio::select! {
         biased;
         () = reply.closed(), if claim.key.is_none() => None,
-        outcome = dispatch::attempts(&run, None, &mut trail) => Some(outcome),
+        outcome = async { present::answer(&run, dispatch::attempts(&run, None, &mut trail).await?, &mut trail).await } => Some(outcome),
     };
     let began = trail.dispatched;
-    let outcome = outcome.map(|outcome| trail.sign(outcome));
+    trail.is_own = began;
+    let outcome = outcome.map(|outcome| trail.finish(outcome));
     finish.outcome = outcome.as_ref().filter(|_| began).map(stored_form);
     let mut settling = std::pin::pin!(settle(origin, finish));
     let settled =
         (began && claim.key.is_none()) || tokio::time::timeout(STORE_PATIENCE, settling.as_mut()).await.is_ok();
     if let Some(outcome) = outcome {
-        let _ = reply.send(Claimed::Ran(outcome));
+        let _ = reply.send(if began { Claimed::Ran(outcome) } else { Claimed::Refused(outcome) });
     }
     if !settled {
         settling.await;
@@ -102,7 +112,8 @@ async fn claim_and_run(run: Run, claim: ClaimRunRequest, mut trail: Trail, mut r
 fn stored_form(outcome: &Outcome) -> KeyState {
     let state = match outcome {
         Ok(answer)
-            if answer.output_json.len().max(answer.error.as_ref().map_or(0, Message::encoded_len))
+            if (answer.output_json.len() + answer.summary.len())
+                .max(answer.error.as_ref().map_or(0, Message::encoded_len))
                 > MAX_STORED_ANSWER_BYTES =>
         {
             let message = format!(

@@ -13,8 +13,9 @@ use tower::retry::budget::Budget;
 
 use super::{
     Outcome,
-    call::{Run, Trail},
+    call::Run,
     judge::{self, Ending, Fault},
+    trail::Trail,
 };
 use crate::{
     catalogue::Skill,
@@ -32,6 +33,9 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// How many workers may turn one attempt down, and how long finding out takes at most.
 const MAX_PASSED: usize = 16;
 const CONNECTING_TIME: Duration = Duration::from_secs(10);
+
+/// A worker that stops a handler at its timeout gets this long to say which state that was in.
+const STATE_REPORT_TIME: Duration = Duration::from_millis(90);
 
 fn max_attempts(contract: &Contract) -> u32 {
     if contract.is_idempotent() { contract.retry.map_or(DEFAULT_ATTEMPTS, |retry| retry.max_attempts) } else { 1 }
@@ -154,40 +158,46 @@ async fn offer(run: &Run, slot: &Arc<Slot>, attempt: u32, trail: &mut Trail) -> 
     })?;
     let (started, timeout) = (Instant::now(), run.contract().attempt_timeout());
     let time_left = run.deadline.map_or(timeout, |deadline| timeout.min(deadline.saturating_duration_since(started)));
-    let request = request(run, slot, &trail.run_id, attempt, time_left);
+    let request = request(run, slot, trail, attempt, time_left);
+    let report_time = if run.contract().state_machine.is_some() { STATE_REPORT_TIME } else { Duration::ZERO };
     let (earlier, mut writes) = (std::mem::replace(&mut trail.dispatched, true), Writes(Some(run)));
-    let declined =
-        match tokio::time::timeout_at(started + timeout, channel.execute(request, run.origin.progress.clone())).await {
-            Ok(Ok(ExecuteResponse { outcome: Some(Answer::NotStarted(refusal)), .. })) => {
-                Declined::Full(refusal.message)
+    let declined = match tokio::time::timeout_at(
+        started + timeout + report_time,
+        channel.execute(request, run.origin.progress.clone()),
+    )
+    .await
+    {
+        Ok(Ok(ExecuteResponse { outcome: Some(Answer::NotStarted(refusal)), .. })) => Declined::Full(refusal.message),
+        Ok(Err(Lost::Full)) => Declined::Full("its stream is full".to_owned()),
+        Ok(Err(Lost::Unsent)) => Declined::Unreachable,
+        ending => {
+            let elapsed = started.elapsed();
+            if run.skill.slots.len() > 1 {
+                slot.observe(elapsed);
             }
-            Ok(Err(Lost::Full)) => Declined::Full("its stream is full".to_owned()),
-            Ok(Err(Lost::Unsent)) => Declined::Unreachable,
-            ending => {
-                if run.skill.slots.len() > 1 {
-                    slot.observe(started.elapsed());
-                }
-                return Ok(match ending {
-                    Ok(Ok(response)) => Ending::Answered(response),
-                    Ok(Err(Lost::Sent(cause))) => Ending::Lost(cause),
-                    Ok(Err(_)) => Ending::TooLarge,
-                    Err(_) => Ending::TimedOut,
-                });
-            }
-        };
+            (trail.findings.attempts, trail.findings.worker) = (attempt, Some((worker.id.clone(), started, elapsed)));
+            return Ok(match ending {
+                Ok(Ok(response)) => Ending::Answered(response),
+                Ok(Err(Lost::Sent(cause))) => Ending::Lost(cause),
+                Ok(Err(_)) => Ending::TooLarge,
+                Err(_) => Ending::TimedOut,
+            });
+        }
+    };
     (trail.dispatched, writes.0) = (earlier, None);
     Err(declined)
 }
 
-fn request(run: &Run, slot: &Slot, run_id: &str, attempt: u32, time_left: Duration) -> ExecuteRequest {
+fn request(run: &Run, slot: &Slot, trail: &Trail, attempt: u32, time_left: Duration) -> ExecuteRequest {
     let (origin, form) = (&run.origin, &run.skill.form);
     let mut context = CallContext {
-        run_id: run_id.to_owned(),
+        run_id: trail.run_id.as_str().to_owned(),
         timeout_ms: time_left.as_millis() as u64 + 1,
-        traceparent: origin.trace.header(),
+        traceparent: trail.span.handed_on(trail.span.of_attempt()).header(),
         attempt,
         ..Default::default()
     };
+    context.dependency_results.extend(run.dependencies.iter().flat_map(|results| (**results).clone()));
     // A handler that never learns who is calling cannot put one caller's data in a result that others get.
     if !form.contract.cache.is_some_and(|cache| cache.class.is_shared()) {
         context.principal.clone_from(&origin.caller.principal.name);

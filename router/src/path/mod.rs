@@ -1,17 +1,23 @@
 //! The one path that every call takes, whichever front it came by.
 //!
-//! authenticate → authorize → look up the key → resolve → aliases, defaults, validate → preconditions → approval → cache
-//! → limits → claim the key and spend the approval → dispatch → validate the result
+//! authenticate → authorize → look up the key → resolve (version, rollout, variant) → aliases, defaults, validate
+//! → preconditions → approval → dependencies → cache → limits → claim the key and spend the approval → dispatch
+//! → validate the result, replay its states → assertions, redact, summarize → fall back → record
 
 mod approve;
 mod call;
 mod check;
 mod claim;
+mod dependencies;
 mod dispatch;
 mod hold;
 mod judge;
-mod keys;
+pub(crate) mod keys;
+mod present;
 mod recall;
+pub(crate) mod resolve;
+mod stand_in;
+mod trail;
 
 use std::{
     panic::AssertUnwindSafe,
@@ -22,17 +28,18 @@ use std::{
     task::{Context, Poll},
 };
 
-pub(crate) use call::Call;
-use call::{Origin, Run, Trail};
+use call::Run;
+pub(crate) use call::{Call, Nesting, Origin};
 use futures_util::{FutureExt, future::BoxFuture};
 use skillway_proto::{
     MeshError, Reason,
-    v1::{Blame, Handler, InvokeResponse},
+    v1::{Blame, Handler, InvokeResponse, KeyUse},
 };
 use skillway_transport::mux::PART_BYTES;
 use tower::Service;
+use trail::Trail;
 
-use crate::{catalogue::Skill, mesh::Mesh, run_id};
+use crate::{catalogue::Skill, mesh::Mesh, run_id::RunId};
 
 /// How often a call starts over because its skill changed before any worker took it.
 const MAX_RESTARTS: u32 = 3;
@@ -107,11 +114,15 @@ impl Service<Call> for CallPath {
 }
 
 async fn within_deadline(path: CallPath, call: Call) -> Outcome {
-    let mut trail = Trail { run_id: run_id::new(&path.mesh.router_id), ..Trail::default() };
-    let deadline = call.deadline;
+    let run_id = RunId::new(&path.mesh.router_id);
+    let origin = match Origin::authenticate(&path, call).await {
+        Ok(origin) => Arc::new(origin),
+        Err(refusal) => return trail::sign(Err(refusal), run_id),
+    };
+    let mut trail = Trail::new(origin.clone(), run_id);
     let outcome = {
-        let stages = std::pin::pin!(AssertUnwindSafe(stages(&path, call, &mut trail)).catch_unwind());
-        match deadline {
+        let stages = std::pin::pin!(AssertUnwindSafe(stages(&origin, &mut trail)).catch_unwind());
+        match origin.deadline {
             Some(deadline) => Box::pin(tokio::time::timeout_at(deadline, stages)).await.ok(),
             None => Some(stages.await),
         }
@@ -124,56 +135,68 @@ async fn within_deadline(path: CallPath, call: Call) -> Outcome {
             .with_handler(Handler::NeverRan)
             .with_blame(Blame::Mesh)),
     };
-    trail.sign(outcome)
+    trail.finish(outcome)
 }
 
-async fn stages(path: &CallPath, call: Call, trail: &mut Trail) -> Outcome {
-    let mesh = &*path.mesh;
-    let origin = Arc::new(Origin::authenticate(path, call).await?);
-    let key = keys::key_use(&origin).await?;
+async fn stages(origin: &Arc<Origin>, trail: &mut Trail) -> Outcome {
+    let mesh = origin.mesh();
+    let key = keys::key_use(origin).await?;
     if let Some(key) = &key
-        && let Some(earlier) = Box::pin(keys::look_up(&origin, key, trail)).await?
+        && let Some(earlier) = Box::pin(keys::look_up(origin, key, trail)).await?
     {
         return earlier;
     }
-    let (mut restarts, mut hold) = (0, None);
+    let (mut restarts, mut hold, mut unreachable) = (0, None, None);
     loop {
-        let skill = mesh.catalogue.find(&origin.request.skill, &origin.caller)?;
-        let error = match on_skill(&origin, &skill, key.as_ref(), trail).await {
-            Err(error) if error.is(Reason::NoWorker) || error.is(Reason::Overloaded) => error,
-            outcome => return outcome,
+        let skill = resolve::version(origin, trail, unreachable.as_ref())?;
+        let error = match on_version(origin, &skill, key.as_ref(), trail).await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
         };
-        trail.dispatched = false;
-        if error.is(Reason::NoWorker) && skill.form.contract.cold_start.is_some() {
-            Box::pin(hold::until_a_worker_comes(mesh, &skill, &mut hold)).await?;
-        } else if restarts == MAX_RESTARTS || mesh.catalogue.newer(&skill).is_none() {
-            return Err(error);
+        let is_unreachable = error.is(Reason::NoWorker);
+        if error.never_ran() && (is_unreachable || error.is(Reason::Overloaded)) {
+            trail.dispatched = false;
+            let may_spill = is_unreachable && unreachable.is_none() && resolve::has_other(origin, &skill);
+            let is_held = is_unreachable && !may_spill && skill.form.contract.cold_start.is_some();
+            let held =
+                if is_held { Box::pin(hold::until_a_worker_comes(mesh, &skill, &mut hold)).await } else { Ok(()) };
+            if let Err(error) = held {
+                return Box::pin(stand_in::fall_back(origin, &skill, key, error, trail)).await;
+            }
+            if is_held || may_spill || (restarts < MAX_RESTARTS && mesh.catalogue.newer(&skill).is_some()) {
+                (restarts, unreachable) = (restarts + 1, may_spill.then_some(skill));
+                // A claim that was given back under the old id must not be mistaken for the next.
+                trail.run_id = RunId::new(&mesh.router_id);
+                continue;
+            }
         }
-        restarts = MAX_RESTARTS.min(restarts + 1);
-        // A claim that was given back under the old id must not be mistaken for the next.
-        trail.run_id = run_id::new(&mesh.router_id);
+        return Box::pin(stand_in::fall_back(origin, &skill, key, error, trail)).await;
     }
 }
 
-async fn on_skill(
-    origin: &Arc<Origin>,
-    skill: &Arc<Skill>,
-    key: Option<&skillway_proto::v1::KeyUse>,
-    trail: &mut Trail,
-) -> Outcome {
+async fn on_version(origin: &Arc<Origin>, skill: &Arc<Skill>, key: Option<&KeyUse>, trail: &mut Trail) -> Outcome {
     let prepared = skill.form.prepared(origin.mesh()).await?;
-    let rewritten = check::arguments(origin, prepared).await?;
-    let run = Run {
+    if stand_in::may_have_variant(origin, skill)
+        && let Some(outcome) = Box::pin(stand_in::variant(origin, skill, key, trail)).await
+    {
+        return outcome;
+    }
+    let rewritten = check::arguments(origin, skill, prepared).await?;
+    let mut run = Run {
         origin: origin.clone(),
         skill: skill.clone(),
         prepared: prepared.clone(),
         rewritten,
+        dependencies: None,
         deadline: origin.deadline,
     };
     if skill.slots.is_empty() {
         return Err(dispatch::no_worker(skill));
     }
     let approval = approve::approval_to_spend(&run).await?;
+    if !run.contract().dependencies.is_empty() {
+        run.dependencies = Some(Box::pin(dependencies::results(&run, trail)).await?);
+    }
     if key.is_some() || approval.is_some() {
         run.take_token().await?;
         return Box::pin(claim::run_once(run, key.cloned(), approval, trail)).await;
@@ -182,5 +205,6 @@ async fn on_skill(
         return Box::pin(recall::cached_or_shared(run, lifetime, trail)).await;
     }
     run.take_token().await?;
-    dispatch::attempts(&run, None, trail).await
+    let answer = dispatch::attempts(&run, None, trail).await?;
+    present::answer(&run, answer, trail).await
 }

@@ -1,4 +1,5 @@
 use std::{
+    collections::HashMap,
     ops::Deref,
     sync::{
         Arc,
@@ -40,6 +41,8 @@ pub struct Reports {
     pub side_effects: Vec<String>,
     /// LLM tokens.
     pub token_use: Option<TokenUse>,
+    /// Values of the skill's own metrics.
+    pub metrics: HashMap<String, f64>,
 }
 
 impl Context {
@@ -109,6 +112,14 @@ impl Context {
         let mut reports = self.0.reports.lock();
         let total = reports.token_use.get_or_insert_default();
         *total = TokenUse { input: total.input.saturating_add(input), output: total.output.saturating_add(output) };
+    }
+
+    /// Sets this call's value for a metric that the contract's `observability` declares.
+    pub fn metric(&self, name: impl Into<String>, value: f64) {
+        let (name, metrics) = (name.into(), &mut self.0.reports.lock().metrics);
+        if name.len() <= MAX_REPORT_BYTES && (metrics.len() < MAX_REPORTS || metrics.contains_key(&name)) {
+            metrics.insert(name, value);
+        }
     }
 
     /// What has been reported so far.

@@ -22,17 +22,21 @@ pub async fn code_of(url: &str, method: &str, token: Option<&str>) -> Code {
 const ALLOWED: &[(&str, &str, &[&str])] = &[
     (
         "Router",
-        "Invoke InvokeStream Select Ask Feedback ListSkills WatchSkills GetSkill ReadSkill WaitApproval ConfirmApproval",
+        "Invoke InvokeStream Select Ask RunPlan Feedback ListSkills WatchSkills GetSkill ReadSkill WaitApproval ConfirmApproval",
         &["caller"],
     ),
     ("Admin", "ListApprovals", &["approver", "operator"]),
     ("Admin", "DecideApproval", &["approver"]),
-    ("Admin", "GetStatus ListFeedback RemoveFeedback", &["operator"]),
+    (
+        "Admin",
+        "GetStatus ListFeedback RemoveFeedback ListRollouts ChangeRollout GetHealth GetReview GetRun ListRuns",
+        &["operator"],
+    ),
     ("Registry", "Register Heartbeat Deregister", &["worker"]),
     (
         "Coordination",
         "WatchCatalogue SyncRouter LookUpKey ClaimRun FinishRun RequestApproval ReadApproval ScanApprovals RecordDecision \
-         DescribeRegistry StoreExamples RemoveExamples WatchExamples",
+         DescribeRegistry StoreExamples RemoveExamples WatchExamples SteerRollout ReportHealth ReadHealth ReadRunGroups FindRun",
         &["router"],
     ),
     ("Worker", "Execute ExecuteStream ReadFile", &[]),

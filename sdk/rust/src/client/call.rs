@@ -68,6 +68,11 @@ impl Call {
         self.set(|request| drop(request.credentials.insert(name.into(), secret.into())))
     }
 
+    /// States a fact about the user that variants can decide on.
+    pub fn label(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.set(|request| drop(request.labels.insert(name.into(), value.into())))
+    }
+
     /// Makes the call part of a W3C trace.
     pub fn trace(self, traceparent: impl Into<String>, tracestate: impl Into<String>) -> Self {
         self.set(|request| (request.traceparent, request.tracestate) = (traceparent.into(), tracestate.into()))

@@ -4,6 +4,7 @@ mod approvals;
 mod call;
 mod catalogue;
 mod invoke;
+mod plans;
 pub(crate) mod selecting;
 
 use std::{sync::Arc, time::Duration};

@@ -118,8 +118,8 @@ impl Runner {
             },
             Outcome::OutputJson,
         );
-        let Reports { state_events, side_effects, token_use } = context.reports();
-        ExecuteResponse { outcome: Some(outcome), state_events, side_effects, token_use }
+        let Reports { state_events, side_effects, token_use, metrics } = context.reports();
+        ExecuteResponse { outcome: Some(outcome), state_events, side_effects, token_use, metrics }
     }
 }
 
