@@ -42,7 +42,7 @@ enum Command {
     #[command(flatten)]
     Serve(Box<serve::Command>),
     #[command(flatten)]
-    Client(client::Command),
+    Client(Box<client::Command>),
     #[command(flatten)]
     Selection(Box<selection::Command>),
     #[command(flatten)]

@@ -128,6 +128,8 @@ pub fn error_json(error: &v1::Error) -> Value {
         "retry_after_ms": error.retry_after_ms,
         "violations": violations.collect::<Value>(),
         "skill_code": error.skill_code,
+        "last_state": error.last_state,
+        "last_event": error.last_event,
         "fallback_message": error.fallback_message,
     });
     let is_unset = |value: &Value| *value == "" || *value == 0 || *value == json!([]);

@@ -1,7 +1,4 @@
-use std::{
-    io::{IsTerminal, Read},
-    process::ExitCode,
-};
+use std::{io::IsTerminal, process::ExitCode};
 
 use anyhow::Context;
 use clap::Args;
@@ -9,19 +6,19 @@ use serde::Serialize;
 use serde_json::{Value, value::RawValue};
 use skillway_contract::Period;
 use skillway_proto::{
-    MAX_PAYLOAD_BYTES, MeshError, Reason,
-    v1::{Decision, InvokeRequest, InvokeResponse},
+    MeshError, Reason,
+    v1::{Decision, Deprecation, Fallback, InvokeRequest, InvokeResponse},
 };
 use skillway_sdk::{Call, Client};
 use skillway_transport::SetupError;
 
 use super::{Connection, approvals};
-use crate::output::{Output, embedded, error_json, indented, note, print_json, print_text};
+use crate::output::{Output, embedded, error_json, indented, note, print_json, print_text, time};
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The skill
+    /// The skill, or NAME@RANGE to pin its version
     name: String,
     /// Its arguments, or `-` to read them from standard input
     #[arg(value_name = "JSON", default_value = "{}", allow_negative_numbers = true)]
@@ -35,20 +32,56 @@ pub struct Arguments {
     /// If the call needs an approval, wait this long for the decision
     #[arg(long, value_name = "DURATION")]
     wait: Option<Period>,
-    /// The end user that the call is for
-    #[arg(long)]
-    user: Option<String>,
-    /// The conversation that it is part of
-    #[arg(long)]
-    conversation: Option<String>,
     /// The deadline for all attempts together
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Period>,
-    /// A secret for the skill; with only a NAME, the environment variable of that name
-    #[arg(long, value_name = "NAME[=SECRET]")]
-    credential: Vec<String>,
+    #[command(flatten)]
+    on_behalf: OnBehalf,
     #[command(flatten)]
     connection: Connection,
+}
+
+/// Whom a call or a plan is for.
+#[derive(Args)]
+pub struct OnBehalf {
+    /// The end user
+    #[arg(long)]
+    user: Option<String>,
+    /// The conversation that this is part of
+    #[arg(long)]
+    conversation: Option<String>,
+    /// A secret for skills that list it; with only a NAME, the environment variable of that name
+    #[arg(long, value_name = "NAME[=SECRET]")]
+    credential: Vec<String>,
+    /// A fact about the user that variants can decide on
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    label: Vec<(String, String)>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
+}
+
+impl OnBehalf {
+    pub fn request(&self) -> Result<InvokeRequest, SetupError> {
+        let from_variable = |name: &String| {
+            Ok((
+                name.clone(),
+                std::env::var(name).map_err(|error| SetupError(format!("--credential {name}: {error}")))?,
+            ))
+        };
+        Ok(InvokeRequest {
+            user: self.user.clone().unwrap_or_default(),
+            conversation: self.conversation.clone().unwrap_or_default(),
+            credentials: self
+                .credential
+                .iter()
+                .map(|given| pair(given).or_else(|_| from_variable(given)))
+                .collect::<Result<_, _>>()?,
+            labels: self.label.iter().cloned().collect(),
+            ..Default::default()
+        })
+    }
 }
 
 /// A call's outcome as `--json` prints it.
@@ -71,6 +104,14 @@ struct Answered {
     replayed: bool,
     #[serde(skip_serializing_if = "String::is_empty")]
     version: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    summary: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    served_by: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fallback: Option<Fallback>,
+    #[serde(rename = "x-skill-deprecated", skip_serializing_if = "Option::is_none")]
+    deprecation: Option<Deprecation>,
 }
 
 impl From<Result<InvokeResponse, MeshError>> for CallReport {
@@ -86,6 +127,10 @@ impl From<Result<InvokeResponse, MeshError>> for CallReport {
                     attempts: answer.attempts,
                     replayed: answer.replayed,
                     version: answer.version,
+                    summary: answer.summary,
+                    served_by: answer.served_by,
+                    fallback: answer.fallback,
+                    deprecation: answer.deprecation,
                 }),
             },
             Err(error) => Self {
@@ -101,29 +146,12 @@ impl From<Result<InvokeResponse, MeshError>> for CallReport {
 
 impl Arguments {
     fn call(&self) -> anyhow::Result<Call> {
-        let mut arguments_json = self.arguments.clone();
-        if arguments_json == "-" {
-            // One byte past the most that any router takes is enough for it to refuse the call.
-            let mut bytes = Vec::new();
-            std::io::stdin().take(MAX_PAYLOAD_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            arguments_json = skillway_contract::manifest::decode_text("standard input".as_ref(), &bytes)?;
-        }
-        let credentials = self.credential.iter().map(|given| match given.split_once('=') {
-            Some((name, secret)) => Ok((name.to_owned(), secret.to_owned())),
-            None => Ok((
-                given.clone(),
-                std::env::var(given).map_err(|error| SetupError(format!("--credential {given}: {error}")))?,
-            )),
-        });
         let mut call = Call::from(InvokeRequest {
             skill: self.name.clone(),
-            arguments_json,
-            user: self.user.clone().unwrap_or_default(),
-            conversation: self.conversation.clone().unwrap_or_default(),
+            arguments_json: if self.arguments == "-" { super::read_stdin()? } else { self.arguments.clone() },
             idempotency_key: self.key.clone().unwrap_or_default(),
             approval_id: self.approval.clone().unwrap_or_default(),
-            credentials: credentials.collect::<Result<_, SetupError>>()?,
-            ..Default::default()
+            ..self.on_behalf.request()?
         });
         if let Some(timeout) = self.timeout {
             call = call.timeout(timeout.0);
@@ -152,6 +180,7 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCod
         ask_for_approval(&client, &id).await?;
         outcome = client.invoke_raw(call.approval(id)).await;
     }
+    outcome.iter().filter(|_| !output.json).flat_map(remarks).for_each(note);
     let error =
         outcome.as_ref().map_or_else(|error| Some(error.clone()), |answer| answer.error.clone().map(MeshError::from));
     match (&outcome, &error) {
@@ -165,6 +194,20 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCod
         (answer, None) => print_text(indented(answer.as_ref().map_or("", |answer| &answer.output_json))),
     }
     Ok(ExitCode::from(u8::from(error.is_some())))
+}
+
+/// What a person should know beside the result.
+fn remarks(answer: &InvokeResponse) -> impl Iterator<Item = String> {
+    let source = if answer.served_by.is_empty() { "an expired cached result" } else { &answer.served_by };
+    let deprecation = answer.deprecation.as_ref().map(|notice| {
+        let advice = if notice.successor.is_empty() { String::new() } else { format!("; use {}", notice.successor) };
+        format!("deprecated: it retires {}{advice}", time(notice.retires_at_ms))
+    });
+    let stand_in = match &answer.fallback {
+        Some(fallback) => Some(format!("fallback: after {}, this comes from {source}", fallback.reason)),
+        None => (!answer.served_by.is_empty()).then(|| format!("variant: this comes from {source}")),
+    };
+    [deprecation, stand_in, Some(answer.summary.clone()).filter(|summary| !summary.is_empty())].into_iter().flatten()
 }
 
 async fn ask_for_approval(client: &Client, id: &str) -> anyhow::Result<()> {

@@ -21,8 +21,11 @@ pub struct List {
 
 #[derive(Args)]
 pub struct Show {
-    /// The skill
+    /// The skill, or NAME@RANGE for another of its versions
     name: String,
+    /// Write its page in Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
     #[command(flatten)]
     connection: Connection,
 }
@@ -49,6 +52,10 @@ struct SkillReport<'a> {
     needs_approval: bool,
     workers: u32,
     fingerprint: &'a str,
+    degraded: bool,
+    deprecation: Option<&'a v1::Deprecation>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    unavailable: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     contract: Option<Box<RawValue>>,
 }
@@ -66,13 +73,21 @@ impl<'a> From<&'a v1::Skill> for SkillReport<'a> {
             needs_approval: skill.needs_approval,
             workers: skill.workers,
             fingerprint: &skill.fingerprint,
+            degraded: skill.degraded,
+            deprecation: skill.deprecation.as_ref(),
+            unavailable: &skill.unavailable,
             contract: None,
         }
     }
 }
 
 fn level(skill: &v1::Skill) -> String {
-    format!("{}{}", skill.level, if skill.needs_approval { ", needs approval" } else { "" })
+    let flags = [
+        (skill.needs_approval, ", needs approval"),
+        (skill.degraded, ", degraded"),
+        (skill.deprecation.is_some(), ", deprecated"),
+    ];
+    flags.into_iter().filter(|(is_set, _)| *is_set).fold(skill.level.to_string(), |text, (_, flag)| text + flag)
 }
 
 impl List {
@@ -98,6 +113,16 @@ impl Show {
     pub async fn run(self, output: Output) -> anyhow::Result<()> {
         let response = self.connection.client()?.get_skill(&self.name).await?;
         let skill = response.skill.unwrap_or_default();
+        if self.markdown {
+            print_text(super::page::markdown(
+                &skill,
+                &skillway_contract::Contract::from_json(&response.contract_json)?,
+            ));
+            return Ok(());
+        }
+        if !skill.unavailable.is_empty() {
+            note(format!("unavailable: {}", skill.unavailable));
+        }
         output.result(
             &SkillReport { contract: embedded(&response.contract_json), ..SkillReport::from(&skill) },
             || {

@@ -4,12 +4,22 @@ mod approvals;
 mod call;
 mod catalogue;
 mod doctor;
+mod graph;
+mod page;
+pub mod plan;
+mod releases;
+mod runs;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 pub use call::CallReport;
 use clap::{Args, Subcommand};
-use skillway_proto::v1::Decision;
+use skillway_contract::manifest::{FileError, decode_text};
+use skillway_proto::{MAX_PAYLOAD_BYTES, v1::Decision};
 use skillway_sdk::{Client, ClientOptions};
 use skillway_transport::{Address, Secret, SetupError, Tls};
 
@@ -61,6 +71,16 @@ impl Connection {
     }
 }
 
+/// Reads one byte past the most that any router takes, which is enough for it to refuse the request.
+fn read_stdin() -> Result<String, FileError> {
+    let (name, mut bytes) = (Path::new("standard input"), Vec::new());
+    std::io::stdin()
+        .take(MAX_PAYLOAD_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| FileError::new(name, None, error))?;
+    decode_text(name, &bytes)
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// List the skills that you may call
@@ -84,6 +104,27 @@ pub enum Command {
     /// Refuse a call, or withdraw an approval
     #[command(after_help = "Example:\n  skillway deny 6b37c2a41f0e9d8c7b6a")]
     Deny(approvals::Deny),
+    /// Check and run several calls as one graph: written out, or worked back from the fields that you want
+    #[command(after_help = "Example:\n  skillway plan --want reading_list --input '{\"topic\": \"tides\"}' --dry-run")]
+    Plan(plan::Arguments),
+    /// Draw a plan, dependencies or a state machine as Mermaid
+    #[command(subcommand, after_help = "Example:\n  skillway graph states shelf_finder")]
+    Graph(graph::Command),
+    /// Show and steer which versions serve
+    #[command(after_help = "Example:\n  skillway rollout wait order_status@2.0.0")]
+    Rollout(releases::Arguments),
+    /// Announce that a skill, or a version, will retire
+    #[command(after_help = "Example:\n  skillway deprecate parcel_search --successor order_status")]
+    Deprecate(releases::Deprecate),
+    /// Show how each version has done lately, mesh-wide
+    #[command(after_help = "Example:\n  skillway health order_status")]
+    Health(runs::Health),
+    /// Show the worst failures, error reasons, refusals and repeated calls of the last day
+    #[command(after_help = "Example:\n  skillway review")]
+    Review(Connection),
+    /// Find a run on whichever router had it
+    #[command(after_help = "Example:\n  skillway run 6f08907a6b391541be053634e3cf0c2a91d7e4b0")]
+    Run(runs::Run),
     /// Check a deployment, and name what is wrong with it
     #[command(after_help = "Example:\n  skillway doctor --config mesh/operator.toml")]
     Doctor(Connection),
@@ -94,6 +135,13 @@ impl Command {
         match self {
             Self::Call(arguments) => return call::run(arguments, output).await,
             Self::Doctor(connection) => return doctor::run(&connection, output).await,
+            Self::Plan(arguments) => return plan::run(arguments, output).await,
+            Self::Rollout(arguments) => return arguments.run(output).await,
+            Self::Deprecate(arguments) => return arguments.run(output).await,
+            Self::Graph(command) => command.run(output).await,
+            Self::Health(arguments) => arguments.run(output).await,
+            Self::Review(connection) => runs::review(&connection, output).await,
+            Self::Run(arguments) => arguments.run(output).await,
             Self::List(arguments) => arguments.run(output).await,
             Self::Show(arguments) => arguments.run(output).await,
             Self::Read(arguments) => arguments.run(output).await,

@@ -42,7 +42,7 @@ impl Document {
         let document = Self { file: file.to_owned(), first_line, json: text.to_owned(), taken: Vec::new() };
         match Json::parse(text) {
             Ok(Json::Object(_)) => Ok(document),
-            Ok(_) => Err(document.error("", "expected keys and values, starting with `name`")),
+            Ok(_) => Err(document.error("", "expected keys and values")),
             Err(error) => Err(document.locate(&error.into())),
         }
     }
