@@ -3,7 +3,10 @@
 mod calls;
 mod cluster;
 mod harness;
+mod plans;
+mod releases;
 mod sdks;
 mod security;
 mod selection;
 mod skills;
+mod telemetry;

@@ -4,7 +4,10 @@ use std::{borrow::Cow, collections::HashMap};
 
 use jsonschema::ValidatorMap;
 
-use super::{representation::Exact, validate::options};
+use super::{
+    representation::Exact,
+    validate::{build, options},
+};
 use crate::{
     Contract, Problem, Schema,
     json::{Json, pointer_steps},
@@ -72,7 +75,7 @@ impl Defaults {
             return None;
         }
         let mut tree = schema.to_json().to_static();
-        drop_unfit_defaults(&mut tree, "#", &options().build_map(&schema.to_value()).ok()?);
+        drop_unfit_defaults(&mut tree, "#", &build(schema, |schema| options().build_map(schema)).ok()?);
         Some(Self(tree))
     }
 

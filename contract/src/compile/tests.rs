@@ -240,3 +240,14 @@ fn placeholders_excuse_only_the_violations_that_they_may_cause() {
     assert_eq!(check(r#"{"id":1,"idx":null,"n":1}"#), Err("/id".into()));
     assert_eq!(check(r#"{"id":"a","idx":null}"#), Err("/n".into()));
 }
+
+#[test]
+fn an_annotation_of_the_wrong_type_is_passed_over_but_a_broken_property_of_that_name_is_not() {
+    for draft in ["http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"] {
+        let id = json!({"type": "string", "examples": "A1", "description": null, "default": "A0"});
+        let compiled = build(json!({"input_schema": {"$schema": draft, "properties": {"id": id}}})).unwrap();
+        assert_eq!(arguments(&compiled, "{}").unwrap(), r#"{"id":"A0"}"#);
+        assert!(arguments(&compiled, r#"{"id":1}"#).is_err());
+        assert!(build(json!({"input_schema": {"$schema": draft, "properties": {"description": "string"}}})).is_err());
+    }
+}

@@ -3,6 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use jsonschema::{PatternOptions, Retrieve, ValidationError, ValidationOptions, error::ValidationErrorKind};
+use serde_json::Value;
 use skillway_proto::v1::Violation;
 
 use super::representation::Exact;
@@ -16,6 +17,9 @@ const MAX_PARTS_TO_LIST: usize = 2000;
 
 /// Real schemas use look-around, which needs a backtracking engine. This bounds its work on one string.
 const BACKTRACK_LIMIT: usize = 100_000;
+
+const ANNOTATIONS: [&str; 7] = ["title", "description", "examples", "deprecated", "readOnly", "writeOnly", "$comment"];
+const MAX_ANNOTATIONS_PASSED_OVER: usize = 100;
 
 /// Who reads the error.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,6 +36,31 @@ pub(super) fn options() -> ValidationOptions<'static, Arc<dyn Retrieve>, Exact> 
         .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT))
 }
 
+/// Builds from `schema`, passing over annotations of the wrong type. Real schemas have them, such as one string for
+/// `examples`, and they assert nothing.
+pub(super) fn build<T>(
+    schema: &Schema,
+    build: impl Fn(&Value) -> Result<T, ValidationError<'static>>,
+) -> Result<T, ValidationError<'static>> {
+    let (mut schema, mut passed_over) = (schema.to_value(), 0);
+    loop {
+        let error = match build(&schema) {
+            Err(error) if passed_over < MAX_ANNOTATIONS_PASSED_OVER => error,
+            built => return built,
+        };
+        let (parent, keyword) = error.instance_path().as_str().rsplit_once('/').unwrap_or_default();
+        // The rule that was broken tells a keyword from a property of the same name.
+        let is_annotation = ANNOTATIONS.contains(&keyword)
+            && error.schema_path().as_str().ends_with(&format!("/properties/{keyword}/type"));
+        if !is_annotation
+            || schema.pointer_mut(parent).and_then(|parent| parent.as_object_mut()?.remove(keyword)).is_none()
+        {
+            return Err(error);
+        }
+        passed_over += 1;
+    }
+}
+
 pub(super) struct Validator {
     validator: jsonschema::Validator<Exact>,
     schema: Schema,
@@ -39,7 +68,7 @@ pub(super) struct Validator {
 
 impl Validator {
     pub(super) fn new(schema: &Schema, field: &str) -> Result<Self, Problem> {
-        let validator = options().build(&schema.to_value()).map_err(|error| {
+        let validator = build(schema, |schema| options().build(schema)).map_err(|error| {
             let hint = match error.kind() {
                 ValidationErrorKind::Referencing(_) => "; nothing is fetched, so a `$ref` must point inside the schema",
                 _ => "",

@@ -25,6 +25,7 @@ const ALLOWED: &[(&str, &str, &[&str])] = &[
         "Invoke InvokeStream Select Ask RunPlan Feedback ListSkills WatchSkills GetSkill ReadSkill WaitApproval ConfirmApproval",
         &["caller"],
     ),
+    ("Mcp", "Relay", &["caller"]),
     ("Admin", "ListApprovals", &["approver", "operator"]),
     ("Admin", "DecideApproval", &["approver"]),
     (
@@ -69,7 +70,7 @@ async fn every_rpc_refuses_no_token_a_bad_token_and_each_wrong_role() {
     }
     for ((service, method), roles) in allowed {
         let url = match service.as_str() {
-            "Router" | "Admin" => &mesh.cluster.routers[0].grpc,
+            "Router" | "Admin" | "Mcp" => &mesh.cluster.routers[0].grpc,
             "Worker" => worker.url(),
             _ => &mesh.cluster.registries[0].grpc,
         };

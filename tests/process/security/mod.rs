@@ -4,6 +4,6 @@ mod access;
 mod approvals;
 mod jwt;
 mod keys;
-mod secured;
+pub mod secured;
 mod setup;
 mod visibility;

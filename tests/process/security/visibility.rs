@@ -1,6 +1,6 @@
 use futures_util::StreamExt;
 use serde_json::json;
-use skillway_sdk::{Call, Reason};
+use skillway_sdk::{Call, Reason, v1::RunPlanRequest};
 
 use super::secured::Secured;
 use crate::harness::{Probe, call, refused};
@@ -66,4 +66,37 @@ async fn a_watch_loses_the_skills_that_its_caller_loses_and_metrics_need_an_oper
             reqwest::Client::new().get(format!("{}/metrics", mesh.cluster.routers[0].http)).bearer_auth(token);
         assert_eq!(request.send().await.unwrap().status(), status);
     }
+}
+
+#[tokio::test]
+async fn guarantee_10_unseen_if_forbidden_in_plans_dependencies_and_stand_ins() {
+    let mesh = Secured::start(1, &[], &[]).await;
+    let secret = Probe::new(
+        json!({"name": "hidden", "side_effects": [], "permissions": ["admin"], "output_schema": {"required": ["salary"]}}),
+    );
+    let related = [
+        json!({"name": "dependent", "side_effects": [], "dependencies": ["hidden"]}),
+        json!({"name": "varied", "side_effects": [], "variants": [{"when": "true", "use": "hidden"}], "fallback": {"skill": "hidden"}, "prefer_over": ["hidden"]}),
+    ];
+    let _worker =
+        mesh.serve(related.map(|contract| Probe::new(contract).echo()).into_iter().chain([secret.echo()])).await;
+    let client = mesh.caller("agent", "none").await;
+    let plan = async |plan: serde_json::Value| {
+        client.run_plan(RunPlanRequest { plan_json: plan.to_string(), ..Default::default() }, |_| {}).await
+    };
+    refused(plan(json!({"steps": [{"skill": "hidden"}]})).await, Reason::UnknownSkill);
+    let seen = [
+        format!("{:?}", refused(plan(json!({"want": ["salary"]})).await, Reason::InvalidPlan)),
+        format!("{:?}", refused(plan(json!({"steps": [{"skill": "dependent"}]})).await, Reason::DependencyUnavailable)),
+        format!("{:?}", refused(call(&client, "dependent", json!({})).await, Reason::DependencyUnavailable)),
+        format!(
+            "{:?}",
+            (
+                client.invoke(Call::json("varied", "{}")).await.unwrap(),
+                client.get_skill("varied").await.unwrap(),
+                client.get_skill("dependent").await.unwrap()
+            )
+        ),
+    ];
+    assert!(!seen.concat().contains("hidden") && secret.runs() == 0, "{seen:?}");
 }
