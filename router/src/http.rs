@@ -1,10 +1,6 @@
-//! The HTTP port: probes for an orchestrator, and the gauges that an autoscaler reads.
+//! The HTTP port: probes for an orchestrator, and metrics.
 
-use std::{
-    fmt::Write,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use axum::{extract::State, routing::get};
 use http::{HeaderMap, StatusCode};
@@ -16,7 +12,7 @@ use skillway_proto::Reason;
 use skillway_transport::{Accepted, auth::Role, bearer_header};
 use tokio_util::sync::CancellationToken;
 
-use crate::path::CallPath;
+use crate::{path::CallPath, telemetry::prometheus_text};
 
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -62,22 +58,6 @@ async fn metrics(State(paths): Paths, headers: HeaderMap) -> Result<String, (Sta
                 format!("{error}\n"),
             )
         })?;
-    let snapshot = mesh.catalogue.snapshot().unwrap_or_default();
-    let load: usize = paths.iter().map(|path| path.load()).sum();
-    let mut text = format!("# TYPE skillway_router_load gauge\nskillway_router_load {load}\n");
-    let skills = || snapshot.cold_starting.iter().filter(|(name, _)| principal.covers(name));
-    text.push_str("# TYPE skillway_waiting_calls gauge\n");
-    for (name, skill) in skills() {
-        let _ =
-            writeln!(text, "skillway_waiting_calls{{skill=\"{name}\"}} {}", skill.form.waiting.load(Ordering::Relaxed));
-    }
-    text.push_str("# TYPE skillway_running_calls gauge\n");
-    for (name, skill) in skills() {
-        let _ = writeln!(
-            text,
-            "skillway_running_calls{{skill=\"{name}\"}} {}",
-            skill.slots.iter().map(|slot| slot.running()).sum::<u32>()
-        );
-    }
-    Ok(text)
+    let text = prometheus_text(&paths, &principal).await;
+    text.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, format!("{error}\n")))
 }

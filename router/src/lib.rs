@@ -26,7 +26,7 @@ use mesh::Mesh;
 pub use options::{Allowance, Declaration, Options};
 pub use selecting::SelectionOptions;
 use skillway_transport::{Listener, auth::Authenticator};
-pub use telemetry::TelemetryOptions;
+pub use telemetry::{OtlpOptions, TelemetryOptions};
 use tokio_util::task::AbortOnDropHandle;
 
 /// A router that is serving.

@@ -11,7 +11,7 @@ use skillway_proto::{MeshError, Reason, v1};
 use tokio::sync::OnceCell;
 use tower::retry::budget::TpsBudget;
 
-use crate::{cache::Resource, limits::SkillLimits, mesh::Mesh};
+use crate::{cache::Resource, limits::SkillLimits, mesh::Mesh, telemetry::Series};
 
 /// Retries may add a fifth to a skill's calls, and ten a second beyond that.
 const RETRY_RATIO: f32 = 0.2;
@@ -36,6 +36,8 @@ pub(crate) struct Form {
     /// Whether its handler has reported LLM tokens.
     pub(crate) reports_tokens: AtomicBool,
     pub(crate) deprecation_logged_ms: AtomicU64,
+    /// Its metrics, from its first run.
+    pub(crate) series: OnceLock<Box<Series>>,
     prepared: OnceCell<Arc<Prepared>>,
     shapes: OnceLock<Box<Shapes>>,
 }
@@ -73,6 +75,7 @@ impl Form {
             captured: mesh.options.captures(&contract.name),
             reports_tokens: AtomicBool::new(false),
             deprecation_logged_ms: AtomicU64::new(0),
+            series: OnceLock::new(),
             prepared: OnceCell::new(),
             shapes: OnceLock::new(),
             contract: Arc::new(contract),
