@@ -73,6 +73,11 @@ impl Caller {
             && self.unreleased.as_ref().is_none_or(|names| !names.contains(contract.name.as_str()))
     }
 
+    /// Whether [`Self::may_call`] holds for every skill that needs no permissions.
+    pub(crate) fn may_call_unguarded(&self) -> bool {
+        self.principal.covers_all() && self.unreleased.is_none()
+    }
+
     pub(crate) fn needs_approval(&self, mesh: &Mesh, contract: &Contract) -> bool {
         contract.level() == Level::External && !mesh.options.allows(&self.principal.name, &contract.name)
     }

@@ -19,7 +19,7 @@ mod terms;
 mod tests;
 mod vector;
 
-pub use llm::{Filled, Missing, Rejection};
+pub use llm::{Filled, Missing, Planned, Rejection, Step};
 pub use options::{Endpoint, LlmOptions, LlmUse, Model, Options, TagRule};
 pub use rank::Evidence;
 pub use request::{

@@ -27,6 +27,8 @@ pub struct Request {
     pub known_json: String,
     /// `None` if the caller sees every skill. A hidden skill has no effect on the answer, not even on its scores.
     pub visible: Option<Visibility>,
+    /// Whether every skill without `permissions` is visible, which spares asking about those.
+    pub sees_unguarded: bool,
 }
 
 /// One earlier message.

@@ -5,10 +5,10 @@ use skillway_contract::{Contract, Digest};
 use tokio::{runtime::Runtime, sync::Semaphore};
 
 use crate::{
-    Error, Evidence, Filled, Options, Rejection, Request, Selection, Tokens,
+    Error, Evidence, Filled, Options, Planned, Rejection, Request, Selection, Tokens,
     catalogue::{Catalogue, ModelState},
     encoder::Encoder,
-    llm::Llm,
+    llm::{Llm, asks_for_several, clauses},
     pool::Pool,
     rank::{Query, Ranking, Scope},
     vector::Vector,
@@ -19,6 +19,8 @@ const CACHED_REQUESTS: u64 = 4096;
 const EMBED_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many of the user's earlier turns a follow-up is read with.
 const CONTEXT_TURNS: usize = 2;
+/// How many of each clause's shortlist a plan may use.
+const SKILLS_A_CLAUSE: usize = 3;
 const KEYWORDS: &str = "keywords";
 
 type Key = [u8; 32];
@@ -90,9 +92,27 @@ impl Selector {
     /// After a start it waits up to [`Options::warm_up`] for the model and the catalogue's vectors, and after a change
     /// up to a second. Past that it answers by keywords, and says so.
     pub async fn select(&self, request: &Request) -> Result<Selection, Error> {
+        let (key, mut selection, notice) = self.select_locally(request).await?;
+        let mut is_final = selection.notice.is_none();
+        if !selection.cached {
+            if let Some(llm) = &self.0.llm {
+                is_final &= llm.settle(request, &mut selection).await;
+            }
+            if is_final {
+                self.0
+                    .decisions
+                    .insert(key, Selection { cached: true, tokens: Tokens::default(), ..selection.clone() });
+            }
+        }
+        selection.notice = [notice, selection.notice].into_iter().flatten().reduce(|a, b| format!("{a}; {b}"));
+        Ok(selection)
+    }
+
+    /// The decision's key in the cache, the decision, and why the model had no part in it.
+    async fn select_locally(&self, request: &Request) -> Result<(Key, Selection, Option<String>), Error> {
         request.check()?;
         let inner = &self.0;
-        let place = inner.queue.try_acquire().map_err(|_| Error::Overloaded(inner.options.queue))?;
+        let _place = inner.queue.try_acquire().map_err(|_| Error::Overloaded(inner.options.queue))?;
         let model = inner.catalogue.ready(inner.options.warm_up).await;
         let (own, mut notice) = inner.embed(request.text.clone(), &model).await;
         let context = match conversation(request) {
@@ -104,20 +124,35 @@ impl Selector {
             text => text.map(|text| Embedded { text, vector: None }),
         };
         let (shared, asked) = (inner.clone(), request.clone());
-        let (key, mut selection) = inner.pool.run(move || shared.decide(&asked, &own, context.as_ref())).await;
-        drop(place);
+        let (key, selection) = inner.pool.run(move || shared.decide(&asked, &own, context.as_ref())).await;
+        Ok((key, selection, notice))
+    }
 
-        let mut is_final = selection.notice.is_none();
-        if !selection.cached {
-            if let Some(llm) = &inner.llm {
-                is_final &= llm.settle(request, &mut selection).await;
-            }
-            if is_final {
-                inner.decisions.insert(key, Selection { cached: true, tokens: Tokens::default(), ..selection.clone() });
+    /// If two clauses of a request each call for a skill, has the LLM write the steps, or mend those `rejected`.
+    ///
+    /// Values are held to the same rule as in [`Self::fill`]. Without an LLM there are never any steps.
+    pub async fn plan(&self, request: &Request, rejected: Option<Rejection<'_>>) -> Result<Planned, Error> {
+        request.check()?;
+        // An answer to a question belongs to the request that raised it.
+        let text = conversation(request).filter(|_| answers_question(request)).unwrap_or_else(|| request.text.clone());
+        let clauses = clauses(&text);
+        let Some(llm) = self.0.llm.as_ref().filter(|_| clauses.len() > 1) else { return Ok(Planned::default()) };
+        let (mut skills, mut picks) = (Vec::new(), Vec::new());
+        for clause in clauses {
+            let alone = Request { text: clause.into(), turns: Vec::new(), ..request.clone() };
+            let (_, selection, _) = self.select_locally(&alone).await?;
+            picks.extend(selection.pick);
+            for candidate in selection.candidates.into_iter().take(SKILLS_A_CLAUSE) {
+                if !skills.contains(&candidate.contract) {
+                    skills.push(candidate.contract);
+                }
             }
         }
-        selection.notice = [notice, selection.notice].into_iter().flatten().reduce(|a, b| format!("{a}; {b}"));
-        Ok(selection)
+        Ok(if asks_for_several(&text, &picks) {
+            llm.plan(&skills, request, rejected).await
+        } else {
+            Planned::default()
+        })
     }
 
     /// Has the LLM read the arguments for `contract` out of a request, or mend the attempt that was `rejected`.
@@ -178,9 +213,7 @@ impl Inner {
     /// The local decision, or the cached one, and its key in the cache.
     fn decide(&self, request: &Request, own: &Embedded, context: Option<&Embedded>) -> (Key, Selection) {
         let query = own.query();
-        let answers_question =
-            request.turns.last().is_some_and(|turn| !turn.from_user && turn.text.contains(['?', '？']));
-        let context = context.filter(|_| query.is_follow_up(answers_question));
+        let context = context.filter(|_| query.is_follow_up(answers_question(request)));
         let context_query = context.map(Embedded::query);
 
         let index = self.catalogue.index.read();
@@ -227,6 +260,10 @@ fn conversation(request: &Request) -> Option<String> {
     earlier.fold(None, |later: Option<String>, turn| {
         Some(format!("{}\n{}", turn.text, later.as_ref().unwrap_or(&request.text)))
     })
+}
+
+fn answers_question(request: &Request) -> bool {
+    request.turns.last().is_some_and(|turn| !turn.from_user && turn.text.contains(['?', '？']))
 }
 
 fn digest(request: &Request) -> Digest {

@@ -1,5 +1,7 @@
 //! Embeddings at a byte for each dimension: 100,000 of them are scanned in about the time that one takes to make.
 
+use rten_simd::{Isa, SimdOp};
+
 /// A quantized vector.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vector {
@@ -27,7 +29,20 @@ impl Vector {
 }
 
 pub fn dot(a: &[i8], b: &[i8]) -> i32 {
-    a.iter().zip(b).fold(0, |sum: i32, (a, b)| sum.wrapping_add(i32::from(*a).wrapping_mul(i32::from(*b))))
+    Dot(a, b).dispatch()
+}
+
+/// A plain loop, compiled once for each instruction set and chosen at run time.
+struct Dot<'a>(&'a [i8], &'a [i8]);
+
+impl SimdOp for Dot<'_> {
+    type Output = i32;
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, _: I) -> i32 {
+        let product = |(a, b): (&i8, &i8)| i32::from(*a).wrapping_mul(i32::from(*b));
+        self.0.iter().zip(self.1).map(product).fold(0, i32::wrapping_add)
+    }
 }
 
 /// Scales `values` to length 1, and returns the length that they had.

@@ -16,7 +16,7 @@ use std::{
     process::ExitCode,
 };
 
-pub use call::CallReport;
+pub use call::{CallReport, OnBehalf};
 use clap::{Args, Subcommand};
 use skillway_contract::manifest::{FileError, decode_text};
 use skillway_proto::{MAX_PAYLOAD_BYTES, v1::Decision};

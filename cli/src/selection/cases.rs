@@ -22,6 +22,12 @@ pub struct Case {
     pub expect: Vec<String>,
     /// For `feedback`: whether the task got done.
     pub completed: Option<bool>,
+    /// For `feedback`: the skill that was picked, and the call's user and conversation.
+    pub picked: Option<String>,
+    #[serde(default)]
+    pub user: String,
+    #[serde(default)]
+    pub conversation: String,
     /// For `eval`, as are the rest: the group that it is reported in.
     pub kind: Option<String>,
     #[serde(default)]
@@ -59,6 +65,7 @@ impl Case {
             tags: self.tags.clone(),
             turns: self.turns.iter().map(|turn| Turn { role: turn.role.clone(), text: turn.text.clone() }).collect(),
             known_json: self.known.as_ref().map(|known| known.get().to_owned()).unwrap_or_default(),
+            ..Default::default()
         }
     }
 }

@@ -90,6 +90,9 @@ fn verdict(case: &Case) -> Result<Verdict, String> {
         skill: case.expect.first().cloned().unwrap_or_default(),
         no_skill: case.expect.is_empty(),
         outcome: outcome.unwrap_or_default().into(),
+        picked: case.picked.clone().unwrap_or_default(),
+        user: case.user.clone(),
+        conversation: case.conversation.clone(),
     })
 }
 

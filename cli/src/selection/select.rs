@@ -58,6 +58,7 @@ impl Context {
             tags: self.tag.clone(),
             turns: self.turn.clone(),
             known_json: self.known.clone().unwrap_or_default(),
+            ..Default::default()
         }
     }
 }

@@ -11,7 +11,11 @@ use skillway_selection::MAX_EXAMPLE_BYTES;
 use skillway_transport::auth::Principal;
 
 use super::learned::View;
-use crate::{caller::Caller, mesh::Mesh};
+use crate::{
+    caller::Caller,
+    mesh::Mesh,
+    path::resolve::{Audience, count_correction},
+};
 
 const MAX_VERDICTS: usize = 500;
 const PAGE_EXAMPLES: usize = 500;
@@ -26,18 +30,34 @@ pub(crate) async fn feedback(
     if request.verdicts.len() > MAX_VERDICTS {
         return Err(MeshError::new(Reason::TooLarge, format!("one request holds {MAX_VERDICTS} verdicts at most")));
     }
-    let examples = request.verdicts.into_iter().map(|verdict| example(mesh, &caller, verdict));
+    let examples = request.verdicts.iter().map(|verdict| example(mesh, &caller, verdict));
     let examples = examples.collect::<Result<Vec<_>, _>>()?;
-    let ids = examples.iter().map(|example| example.id.clone()).collect();
+    let ids: Vec<String> = examples.iter().map(|example| example.id.clone()).collect();
+    // A verdict that is sent again is no second correction.
+    let before = mesh.selecting.learned.view().await.unwrap_or_default().examples;
+    let is_new = |(example, _): &(&Example, &v1::Verdict)| {
+        before.get(&example.id).is_none_or(|known| known.skill != example.skill)
+    };
+    let new = examples.iter().zip(&request.verdicts).filter(is_new).map(|(_, verdict)| verdict);
+    let corrections: Vec<_> =
+        new.filter(|verdict| !verdict.picked.is_empty() && verdict.picked != verdict.skill).collect();
     let store =
         |mut registry: crate::coordinator::Client, request| async move { registry.store_examples(request).await };
     let revision = mesh.coordinator.ask(v1::StoreExamplesRequest { examples }, store).await?.revision;
+    for verdict in corrections {
+        let user = caller.user.as_ref().map_or(&verdict.user, |user| &user.name);
+        count_correction(
+            mesh,
+            &verdict.picked,
+            Audience { caller: &caller, user, conversation: &verdict.conversation },
+        );
+    }
     let in_effect = takes_effect(mesh, |view| view.revision >= revision).await;
     let notice = if in_effect { "" } else { "the examples are stored, but this router is still taking them in" };
     Ok(v1::FeedbackResponse { ids, notice: notice.into() })
 }
 
-fn example(mesh: &Mesh, caller: &Caller, verdict: v1::Verdict) -> Result<Example, MeshError> {
+fn example(mesh: &Mesh, caller: &Caller, verdict: &v1::Verdict) -> Result<Example, MeshError> {
     let text = verdict.text.trim();
     if text.len() > MAX_EXAMPLE_BYTES {
         let message = format!("a verdict's text takes {} bytes; the limit is {MAX_EXAMPLE_BYTES}", text.len());
@@ -53,7 +73,7 @@ fn example(mesh: &Mesh, caller: &Caller, verdict: v1::Verdict) -> Result<Example
     Ok(Example {
         id: Digest::default().field(&caller.principal.name).field(user).field(text).short_hex(),
         text: text.into(),
-        skill: verdict.skill,
+        skill: verdict.skill.clone(),
         caller: caller.principal.name.clone(),
         outcome: verdict.outcome,
         stored_ms: 0,

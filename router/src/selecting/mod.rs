@@ -22,13 +22,14 @@ const OVERLOAD_PAUSE: Duration = Duration::from_millis(100);
 pub(crate) struct Selecting {
     selector: Selector,
     learned: Learned,
+    drafts: ask::Drafts,
 }
 
 impl Selecting {
     /// Called on the runtime that follows the catalogue.
     pub(crate) fn start(options: SelectionOptions, coordinator: Coordinator) -> anyhow::Result<Self> {
         let selector = Selector::start(options);
-        Ok(Self { learned: Learned::follow(coordinator, selector.clone()), selector })
+        Ok(Self { learned: Learned::follow(coordinator, selector.clone()), selector, drafts: ask::drafts() })
     }
 
     /// Called just before a change to the offered skills becomes visible to calls.
@@ -42,14 +43,16 @@ pub(crate) async fn select(
     caller: Caller,
     request: v1::SelectRequest,
 ) -> Result<v1::SelectResponse, MeshError> {
-    Ok(response(pick(mesh, &request_of(caller, request)?).await?))
+    let request = request_of(caller, request)?;
+    is_ready(mesh).await?;
+    mesh.selecting.selector.select(&request).await.map(response).map_err(refusal)
 }
 
-async fn pick(mesh: &Mesh, request: &Request) -> Result<Selection, MeshError> {
-    // With no catalogue yet, "no skill fits" would be a lie.
+/// With no catalogue yet, "no skill fits" would be a lie.
+async fn is_ready(mesh: &Mesh) -> Result<(), MeshError> {
     mesh.catalogue.snapshot()?;
     mesh.selecting.learned.first_heard().await;
-    mesh.selecting.selector.select(request).await.map_err(refusal)
+    Ok(())
 }
 
 fn request_of(caller: Caller, request: v1::SelectRequest) -> Result<Request, MeshError> {
@@ -62,6 +65,7 @@ fn request_of(caller: Caller, request: v1::SelectRequest) -> Result<Request, Mes
         tags: request.tags,
         turns: request.turns.into_iter().map(turn).collect::<Result<_, _>>()?,
         known_json: request.known_json,
+        sees_unguarded: caller.may_call_unguarded(),
         visible: Some(Arc::new(move |contract| caller.may_call(contract))),
     };
     request.check().map_err(refusal)?;
@@ -83,6 +87,7 @@ fn response(selection: Selection) -> v1::SelectResponse {
         notice: selection.notice.unwrap_or_default(),
         token_use: Some(token_use(selection.tokens)),
         cached: selection.cached,
+        tools_json: String::new(),
     }
 }
 

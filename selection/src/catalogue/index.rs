@@ -27,6 +27,8 @@ pub struct Summary {
     pub length: f32,
     /// Whether it is `optional` or has `requires_tags`.
     pub restricted: bool,
+    /// Whether it has `permissions`.
+    pub guarded: bool,
     /// The scale of its row of vectors, once it has one.
     pub scale: Option<f32>,
 }
@@ -74,7 +76,8 @@ impl Index {
         }
         if contract.name != Self::NO_SKILL {
             let restricted = contract.optional || !contract.requires_tags.is_empty();
-            self.summaries[slot] = Some(Summary { contract, length: skill.length, restricted, scale: None });
+            let guarded = !contract.permissions.is_empty();
+            self.summaries[slot] = Some(Summary { contract, length: skill.length, restricted, guarded, scale: None });
         }
         self.generation += 1;
         self.backlog.insert(self.generation, slot);

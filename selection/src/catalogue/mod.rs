@@ -5,7 +5,7 @@ mod progress;
 mod skill;
 mod upkeep;
 
-pub use index::{Entry, Index, Slot};
+pub use index::{Entry, Index, Slot, Summary};
 pub use progress::{Change, ModelState, Progress};
 pub use skill::{NAME_SHARE, Passage, Skill, introduction};
 pub use upkeep::Catalogue;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use skillway_contract::{Contract, Level, json::Json};
 
-use super::{Llm, Prompt, clipped, grounding::Source, turns};
+use super::{Llm, MALFORMED, Prompt, clipped, grounding::Source, turns};
 use crate::{Error, Request, Tokens};
 
 const INSTRUCTIONS: &str = "You fill in the arguments of a skill from a conversation. The next message is a JSON object \
@@ -37,11 +37,11 @@ pub struct Missing {
     pub description: String,
 }
 
-/// Arguments that failed validation.
+/// Arguments, or a plan, that failed validation.
 #[derive(Clone, Copy, Debug)]
 pub struct Rejection<'a> {
     /// What was tried.
-    pub arguments_json: &'a str,
+    pub tried_json: &'a str,
     /// What the validator said.
     pub message: &'a str,
 }
@@ -52,46 +52,55 @@ pub async fn fill(
     request: &Request,
     rejected: Option<Rejection<'_>>,
 ) -> Result<Filled, Error> {
-    let schema = contract.input_schema.as_ref().map(|schema| schema.to_json()).unwrap_or_default();
+    let schema = input_schema(contract);
     let properties = members(resolved(&schema, &schema), "properties");
     let is_argument = |name: &str| {
         properties.iter().any(|(property, _)| property == name) || required(&schema).any(|field| field == name)
     };
     let known = request.known()?;
-    let mut arguments: Vec<_> = known.members().iter().filter(|(name, _)| is_argument(name)).cloned().collect();
-    let mut filled = Filled::default();
-    // For a skill that changes things, to drop a `dry_run` that may have been meant is as bad as to guess it.
-    let mut doubtful: Vec<&str> = Vec::new();
-    let is_open = |name: &str| known.get(name).is_none();
-
-    if let Some(llm) = llm.filter(|_| properties.iter().any(|(name, _)| is_open(name))) {
-        let prompt = prompt(contract, &schema, request, &Json::Object(arguments.clone()), rejected);
-        let reply = llm.ask(prompt, &mut filled.tokens).await.and_then(|reply| match reply.get("arguments") {
-            Some(Json::Object(_)) => Ok(reply),
-            _ => Err("its reply is malformed".into()),
-        });
-        match reply {
-            Ok(reply) => {
-                let source = Source::new(request);
-                for (name, property) in properties.iter().filter(|(name, _)| is_open(name)) {
-                    let quote = reply.get("quotes").and_then(|quotes| quotes.get(name)?.as_str());
-                    let value = reply.get("arguments").and_then(|values| values.get(name));
-                    match value {
-                        Some(value) if source.gives(value, quote, property, &schema) => {
-                            arguments.push((name.clone(), value.to_static()));
-                        }
-                        Some(value) if contract.level() > Level::Read && is_a_choice(value, property) => {
-                            doubtful.push(&**name)
-                        }
-                        _ => {}
-                    }
-                }
-            }
+    let known = Json::Object(known.members().iter().filter(|(name, _)| is_argument(name)).cloned().collect());
+    let (mut filled, mut reply) = (Filled::default(), Json::Null);
+    if let Some(llm) = llm.filter(|_| properties.iter().any(|(name, _)| known.get(name).is_none())) {
+        let answer = llm.ask(prompt(contract, &schema, request, &known, rejected), &mut filled.tokens).await;
+        match answer.and_then(|answer| {
+            matches!(answer.get("arguments"), Some(Json::Object(_))).then_some(answer).ok_or(MALFORMED.into())
+        }) {
+            Ok(answer) => reply = answer,
             Err(cause) => filled.notice = Some(format!("the LLM did not fill in the arguments ({cause})")),
         }
     }
-    let arguments = Json::Object(arguments);
-    Ok(Filled { missing: missing(&schema, &arguments, &doubtful), arguments_json: arguments.to_string(), ..filled })
+    let (arguments, missing) = accept(contract, &known, &reply, &Source::new(request));
+    Ok(Filled { arguments_json: arguments.to_string(), missing, ..filled })
+}
+
+/// `known` and those of the reply's `arguments` that the conversation gives; and the fields that remain to be asked for.
+pub fn accept(
+    contract: &Contract,
+    known: &Json<'_>,
+    reply: &Json<'_>,
+    source: &Source,
+) -> (Json<'static>, Vec<Missing>) {
+    let schema = input_schema(contract);
+    let mut arguments = known.members().to_vec();
+    // For a skill that changes things, to drop a `dry_run` that may have been meant is as bad as to guess it.
+    let mut doubtful: Vec<&str> = Vec::new();
+    for (name, property) in members(resolved(&schema, &schema), "properties") {
+        let quote = reply.get("quotes").and_then(|quotes| quotes.get(name)?.as_str());
+        match reply.get("arguments").and_then(|values| values.get(name)).filter(|_| known.get(name).is_none()) {
+            Some(value) if source.gives(value, quote, property, &schema) => {
+                arguments.push((name.to_string().into(), value.to_static()));
+            }
+            Some(value) if contract.level() > Level::Read && is_a_choice(value, property) => doubtful.push(name),
+            _ => {}
+        }
+    }
+    let arguments = Json::Object(arguments).to_static();
+    let missing = missing(&schema, &arguments, &doubtful);
+    (arguments, missing)
+}
+
+fn input_schema(contract: &Contract) -> Json<'_> {
+    contract.input_schema.as_ref().map(|schema| schema.to_json()).unwrap_or_default()
 }
 
 /// Whether leaving `value` out would change what the call does.
@@ -120,16 +129,7 @@ fn prompt(
     rejected: Option<Rejection<'_>>,
 ) -> Prompt {
     let skill = json!({"name": contract.name, "description": clipped(&contract.description, 2000)});
-    let rejected = rejected.map(|Rejection { arguments_json, message }| {
-        format!(r#","rejected":{{"arguments":{arguments_json},"reason":{}}}"#, Value::from(message))
-    });
-    // Joined as text, since a `Value` would round large numbers.
-    let data = format!(
-        r#"{{"skill":{skill},"schema":{schema},"known":{known},"turns":{},"request":{}{}}}"#,
-        turns(request),
-        Value::from(&*request.text),
-        rejected.unwrap_or_default(),
-    );
+    let data = data(&format!(r#""skill":{skill},"schema":{schema},"known":{known}"#), request, rejected);
     // Only types are asked for. A server that enforced `required` or a pattern would force the model to make values up.
     let open = || members(resolved(schema, schema), "properties").iter().filter(|(name, _)| known.get(name).is_none());
     let object = |properties: Value| json!({"type": "object", "properties": properties, "additionalProperties": false});
@@ -144,6 +144,15 @@ fn prompt(
     }));
     reply["required"] = json!(["arguments", "quotes"]);
     Prompt { instructions: INSTRUCTIONS, data, reply, strict: false, max_tokens: 1024 }
+}
+
+/// A prompt's `members` with the conversation. They are joined as text, since a `Value` would round large numbers.
+pub fn data(members: &str, request: &Request, rejected: Option<Rejection<'_>>) -> String {
+    let rejected = rejected.map(|Rejection { tried_json, message }| {
+        format!(r#","rejected":{{"tried":{tried_json},"reason":{}}}"#, Value::from(message))
+    });
+    let (turns, text) = (turns(request), Value::from(&*request.text));
+    format!(r#"{{{members},"turns":{turns},"request":{text}{}}}"#, rejected.unwrap_or_default())
 }
 
 /// What `schema` stands for, if it is a reference into `root`.

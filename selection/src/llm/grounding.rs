@@ -26,13 +26,19 @@ static NUMBER_IN_WORDS: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Source {
     text: String,
     words: Terms,
+    /// In a plan, the ids of the steps whose results a value may refer to.
+    pub steps: Vec<String>,
 }
 
 impl Source {
     pub fn new(request: &Request) -> Self {
         let parts = request.turns.iter().map(|turn| &*turn.text).chain([&*request.text, &*request.known_json]);
         let text = parts.collect::<Vec<_>>().join("\n");
-        Self { words: terms::words(&text).iter().map(|word| word.term).collect(), text: text.to_lowercase() }
+        Self {
+            words: terms::words(&text).iter().map(|word| word.term).collect(),
+            text: text.to_lowercase(),
+            steps: Vec::new(),
+        }
     }
 
     /// Whether `value` stands in the conversation, or is a conversion that `schema` calls for of a `quote` that does.
@@ -46,6 +52,12 @@ impl Source {
         match value {
             Json::Null => false,
             _ if keyword("const") == Some(value) => true,
+            Json::Object(members)
+                if members.iter().any(|(name, _)| name.starts_with('$')) && !self.steps.is_empty() =>
+            {
+                let step = value.get("$from").and_then(Json::as_str).and_then(|from| from.split('/').next());
+                members.len() == 1 && self.steps.iter().any(|earlier| Some(&**earlier) == step)
+            }
             Json::Bool(_) => said.is_some(),
             Json::Number(number) => self.has_number(number) || said.is_some_and(|said| NUMBER_IN_WORDS.is_match(&said)),
             Json::String(text) => {

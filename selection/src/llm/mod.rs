@@ -6,8 +6,10 @@
 mod fill;
 mod grounding;
 mod pick;
+mod plan;
 
 pub use fill::{Filled, Missing, Rejection, fill};
+pub use plan::{Planned, Step, asks_for_several, clauses};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use skillway_contract::json::Json;
@@ -16,6 +18,7 @@ use tokio::sync::Semaphore;
 use crate::{LlmOptions, Request, Tokens, http};
 
 const MAX_REQUESTS: usize = 64;
+const MALFORMED: &str = "its reply is malformed";
 
 pub struct Llm {
     options: LlmOptions,
@@ -78,7 +81,7 @@ impl Llm {
         // A server that ignores `response_format` tends to put the object in a code fence.
         let object = content.find('{').zip(content.rfind('}')).and_then(|(start, end)| content.get(start..=end));
         let object = object.and_then(|object| Json::parse(object).ok());
-        object.map(|object| object.to_static()).ok_or_else(|| "its reply is malformed".into())
+        object.map(|object| object.to_static()).ok_or_else(|| MALFORMED.into())
     }
 }
 

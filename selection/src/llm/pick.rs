@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use skillway_contract::json::Json;
 
-use super::{Llm, Prompt, clipped, turns};
+use super::{Llm, MALFORMED, Prompt, clipped, turns};
 use crate::{LlmUse, Request, Selection};
 
 /// No skill's name has a space.
@@ -71,7 +71,7 @@ fn prompt(request: &Request, selection: &Selection) -> Prompt {
 
 /// The place on the shortlist that the reply names; `None` for no skill.
 fn chosen(reply: &Json<'_>, selection: &Selection) -> Result<Option<usize>, String> {
-    match reply.get("skill").and_then(Json::as_str).ok_or("its reply is malformed")? {
+    match reply.get("skill").and_then(Json::as_str).ok_or(MALFORMED)? {
         NO_SKILL => Ok(None),
         name => {
             let place = selection.candidates.iter().position(|candidate| candidate.contract.name == name);

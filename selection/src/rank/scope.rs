@@ -5,7 +5,7 @@ use skillway_contract::Contract;
 
 use crate::{
     Request, TagRule,
-    catalogue::{Index, Slot},
+    catalogue::{Index, Slot, Summary},
     terms::{Term, Word, mentions},
 };
 
@@ -28,13 +28,15 @@ impl Scope {
     pub fn new(index: &Index, request: &Request, text: &str, words: &[Word], rules: &[TagRule]) -> Self {
         let asked: FxHashSet<String> = request.tags.iter().map(|tag| tag.to_lowercase()).collect();
         let with_asked_tag: FxHashSet<Slot> = asked.iter().flat_map(|tag| index.with_tag(tag)).collect();
-        let is_allowed = |slot: Slot, contract: &Contract| {
+        let is_allowed = |slot: Slot, summary: &Summary| {
             (asked.is_empty() || with_asked_tag.contains(&slot))
-                && request.visible.as_ref().is_none_or(|visible| visible(contract))
+                && (request.sees_unguarded && !summary.guarded
+                    || request.visible.as_ref().is_none_or(|visible| visible(&summary.contract)))
         };
 
         let mut by_keyword = keyword_matches(index, words);
-        by_keyword.retain(|slot, _| is_allowed(*slot, &index.entry(*slot).skill.contract));
+        by_keyword
+            .retain(|slot, _| index.summaries()[*slot].as_ref().is_some_and(|summary| is_allowed(*slot, summary)));
         let from_keywords = by_keyword.keys().flat_map(|slot| &index.entry(*slot).skill.contract.tags);
         let from_rules = rules.iter().filter(|rule| rule.pattern.is_match(text)).map(|rule| &rule.tag);
         let mut tags: FxHashSet<String> = from_keywords.chain(from_rules).map(|tag| tag.to_lowercase()).collect();
@@ -51,7 +53,7 @@ impl Scope {
         let (mut bits, mut count, mut length) = (vec![0; index.summaries().len().div_ceil(8)], 0, 0.0);
         for (slot, summary) in index.summaries().iter().enumerate() {
             if let Some(summary) = summary
-                && is_allowed(slot, &summary.contract)
+                && is_allowed(slot, summary)
                 && (!summary.restricted || is_called_for(slot, &summary.contract))
             {
                 bits[slot / 8] |= 1 << (slot % 8);

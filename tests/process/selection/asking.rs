@@ -103,7 +103,11 @@ async fn ask_takes_the_usual_path_and_so_needs_the_usual_approval() {
     assert_eq!((ran.code, &answer["error"]["reason"], refund.runs()), (1, &json!("NEEDS_APPROVAL"), 0));
     let id = answer["error"]["approval_id"].as_str().unwrap();
     dev.cli(&["approve", id]).await.ok();
-    dev.cli(&["call", "refund", &answer["arguments"].to_string(), "--approval", id]).await.ok();
+    // The LLM has no second answer, and none is needed.
+    assert_eq!(
+        dev.cli(&["ask", "refund payment 5", "--approval", id]).await.ok().json()["output"],
+        json!({"payment": 5})
+    );
     assert_eq!(refund.runs(), 1);
 }
 
@@ -121,4 +125,41 @@ async fn without_an_llm_ask_returns_the_pick_and_what_it_needs() {
     );
     assert_eq!(dev.cli(&["ask", "sing a song"]).await.ok().json()["outcome"], "no_skill");
     assert_eq!(dev.cli(&["ask", "go", "--skill", "nope"]).await.json()["error"]["reason"], "UNKNOWN_SKILL");
+}
+
+#[tokio::test]
+async fn a_keyed_ask_runs_once_even_if_the_llm_would_answer_otherwise() {
+    let replies = [fills(r#"{"payment": 5}"#), fills(r#"{"payment": 6}"#)];
+    let Shop { dev, refund, llm: _llm, _worker } = shop_with("write:payments", replies).await;
+    for _ in 0..2 {
+        let answer = dev.cli(&["ask", "refund payment 5 of 6", "--key", "k"]).await.ok().json();
+        assert_eq!((&answer["output"], refund.runs()), (&json!({"payment": 5}), 1));
+    }
+}
+
+#[tokio::test]
+async fn a_request_for_several_things_becomes_a_plan_that_is_mended_once_and_never_guessed() {
+    let plan = |order_id: &str, field: &str| {
+        let find = json!({"id": "find", "skill": "find_payment", "arguments": {"order_id": order_id}});
+        says(json!({"steps": [find, {"id": "back", "skill": "refund", "arguments": {"payment": {"$from": field}}}]}))
+    };
+    let replies = [plan("A-1", "find/nothing"), plan("A-1", "find/payment"), plan("B-2", "find/payment"), says("no")];
+    let Shop { dev, refund, llm, _worker } = shop_with("write:payments", replies).await;
+    let result = json!({"type": "object", "required": ["payment"], "properties": {"payment": {"type": "integer"}}, "additionalProperties": false});
+    let find = Probe::new(json!({
+        "name": "find_payment", "description": "Finds the receipt of a purchase.", "side_effects": [],
+        "input_schema": shop()[0]["input_schema"], "output_schema": result,
+    }));
+    let _finder = dev.serve([find.answering(|_, _| Ok(r#"{"payment": 42}"#.into()))]).await;
+    let ask = async || dev.cli(&["ask", "find the receipt of purchase A-1, then refund the payment"]).await.ok().json();
+
+    let answer = ask().await;
+    assert_eq!((&answer["outcome"], &answer["report"]["status"]), (&json!("plan_ran"), &json!("success")), "{answer}");
+    assert_eq!(refund.run(1).await.0, r#"{"payment":42}"#);
+    assert!(llm.received()[1].prompt().contains("rejected"));
+
+    let guessed = ask().await;
+    assert_eq!((&guessed["outcome"], &guessed["needs"][0]["name"]), (&json!("question"), &json!("order_id")));
+    assert!(ask().await["notice"].as_str().unwrap().contains("no plan"));
+    assert_eq!((find.runs(), refund.runs()), (1, 1));
 }

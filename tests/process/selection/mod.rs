@@ -7,6 +7,7 @@ mod learning;
 mod models;
 mod picker;
 mod scripted;
+mod sharing;
 
 use std::process::Command;
 

@@ -102,6 +102,11 @@ impl Principal {
         self.skills.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| pattern.matches(skill)))
     }
 
+    /// Whether it covers every name.
+    pub fn covers_all(&self) -> bool {
+        self.skills.is_none()
+    }
+
     /// Refuses unless it has one of `roles`.
     pub fn require_role(&self, roles: &[Role]) -> Result<(), MeshError> {
         if roles.iter().any(|role| self.roles.contains(role)) {
