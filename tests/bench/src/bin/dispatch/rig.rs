@@ -4,6 +4,7 @@ use std::{ffi::OsStr, fs, path::Path, process::Command, thread::available_parall
 
 use anyhow::{Context, ensure};
 use serde_json::json;
+use skillway_bench::Server;
 use skillway_sdk::{Address, Client, ClientOptions, Secret};
 use skillway_test_support::{Etcd, Process, eventually, free_port, tool};
 use tempfile::TempDir;
@@ -52,12 +53,6 @@ fn printed(command: &mut Command) -> anyhow::Result<String> {
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }
 
-async fn serve(command: Command) -> (Process, String) {
-    let mut process = Process::spawn(command);
-    let url = process.ready().await["grpc"].as_str().expect("a server's URL").to_owned();
-    (process, url)
-}
-
 impl Rig {
     pub async fn start() -> anyhow::Result<Self> {
         let (middle_core, load_core) = processors()?;
@@ -91,16 +86,16 @@ impl Rig {
         command
             .args(["registry", "--json", "--listen", "127.0.0.1:0", "--etcd", &etcd.urls(), "--credentials"])
             .arg(&credentials);
-        let (registry, registry_url) = serve(command).await;
+        let Server { process: registry, url: registry_url } = Server::start(command).await;
 
         let mut command = Command::new(&this);
         command.arg("worker").env("SKILLWAY_REGISTRY", &registry_url).env("SKILLWAY_TOKEN", worker_token);
-        let (worker, worker_url) = serve(command).await;
+        let Server { process: worker, url: worker_url } = Server::start(command).await;
 
         let mut command = pinned(&middle_core, &skillway);
         command.args(["router", "--json", "--listen", "127.0.0.1:0", "--model", "none", "--registry", &registry_url]);
         command.env("SKILLWAY_TOKEN", router_token).arg("--credentials").arg(&credentials);
-        let (process, url) = serve(command).await;
+        let Server { process, url } = Server::start(command).await;
         let router = Middle { name: "Skillway".to_owned(), process, address: url.parse()?, token: caller_token };
         let client = Client::new(ClientOptions {
             routers: vec![router.address.clone()],

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::json;
+use skillway_bench::contract;
 use skillway_sdk::{Contract, Skill, Worker, WorkerOptions};
 
 pub const BUILD_ID: &str = "bench";
@@ -11,10 +12,6 @@ pub const BUILD_ID: &str = "bench";
 pub const CALL_TOKEN: &str = "the-benchmark-worker-on-loopback";
 
 static RUNS: AtomicU64 = AtomicU64::new(0);
-
-fn contract(fields: serde_json::Value) -> Contract {
-    Contract::from_json(&fields.to_string()).expect("a valid contract")
-}
 
 /// Checked both ways, and under a rate limit that is never reached.
 pub fn echo_contract() -> Contract {
