@@ -3,6 +3,7 @@ package skillway
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +32,7 @@ type Call struct {
 type Reports struct {
 	StateEvents, SideEffects  []string
 	InputTokens, OutputTokens uint64
+	Metrics                   map[string]float64
 }
 
 type callKey struct{}
@@ -97,11 +99,25 @@ func (c *Call) UsedTokens(input, output uint64) {
 	c.reports.OutputTokens += output
 }
 
+// Metric sets this call's value for a metric that the contract's observability declares.
+func (c *Call) Metric(name string, value float64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reports.Metrics == nil {
+		c.reports.Metrics = map[string]float64{}
+	}
+	if _, known := c.reports.Metrics[name]; known || len(c.reports.Metrics) < maxReports {
+		c.reports.Metrics[clip(name, maxReportBytes)] = value
+	}
+}
+
 // Reports returns what has been reported so far.
 func (c *Call) Reports() Reports {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.reports
+	reports := c.reports
+	reports.Metrics = maps.Clone(reports.Metrics)
+	return reports
 }
 
 // clip also drops invalid UTF-8, which protobuf refuses at the cost of the whole stream.

@@ -57,6 +57,8 @@ type MeshError struct {
 	ApprovalID      string
 	SkillCode       string
 	FallbackMessage string
+	// LastState and LastEvent tell where a handler with a state machine was last known to be.
+	LastState, LastEvent string
 
 	leader string
 }
@@ -99,6 +101,8 @@ func fromFrame(wire *skillwayv1.Error) *MeshError {
 		ApprovalID:      wire.ApprovalId,
 		SkillCode:       wire.SkillCode,
 		FallbackMessage: wire.FallbackMessage,
+		LastState:       wire.LastState,
+		LastEvent:       wire.LastEvent,
 	}
 }
 
@@ -113,6 +117,7 @@ func fromStatus(err error) *MeshError {
 				result.Reason, result.RunID, result.ApprovalID = Reason(detail.Reason), facts["run_id"], facts["approval_id"]
 				result.Status, result.Blame, result.Handler = facts["status"], facts["blame"], facts["handler"]
 				result.FallbackMessage, result.leader = facts["fallback_message"], facts["leader"]
+				result.LastState, result.LastEvent = facts["last_state"], facts["last_event"]
 			}
 		case *errdetails.RetryInfo:
 			result.RetryAfter = detail.RetryDelay.AsDuration()

@@ -30,6 +30,8 @@ type Request struct {
 	IdempotencyKey string
 	ApprovalID     string
 	Credentials    map[string]string
+	// Labels are facts about the user that variants can decide on.
+	Labels map[string]string
 	// Traceparent and Tracestate default to those of the handler whose context is passed.
 	Traceparent, Tracestate string
 
@@ -103,6 +105,9 @@ func (c *Client) prepare(ctx context.Context, r *Request) (string, error) {
 	for name, secret := range r.Credentials {
 		texts = append(texts, name, secret)
 	}
+	for name, value := range r.Labels {
+		texts = append(texts, name, value)
+	}
 	bytes, valid := 0, utf8.ValidString(arguments)
 	for _, text := range texts {
 		bytes, valid = bytes+len(text)+4, valid && utf8.ValidString(text)
@@ -120,7 +125,7 @@ func (r *Request) message(ctx context.Context, arguments string) *wire.InvokeReq
 	message := &wire.InvokeRequest{
 		Skill: r.Skill, ArgumentsJson: arguments, User: r.User, UserToken: r.UserToken, Conversation: r.Conversation,
 		IdempotencyKey: r.IdempotencyKey, ApprovalId: r.ApprovalID, Credentials: maps.Clone(r.Credentials),
-		Traceparent: r.Traceparent, Tracestate: r.Tracestate,
+		Traceparent: r.Traceparent, Tracestate: r.Tracestate, Labels: maps.Clone(r.Labels),
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		message.TimeoutMs = uint64(max(1, time.Until(deadline).Milliseconds()))

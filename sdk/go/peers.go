@@ -130,6 +130,11 @@ func (p *peers) try(ctx context.Context, patience time.Duration, method string, 
 	if err = conn.Invoke(limited, method, request, response); err == nil {
 		return nil
 	}
+	return p.failure(ctx, conn, err)
+}
+
+// failure reads a gRPC error, and leaves conn if it is to blame.
+func (p *peers) failure(ctx context.Context, conn *connection, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -2,7 +2,7 @@
 
 package skillway
 
-// The reasons, for use with errors.Is. A newer mesh may send others.
+// The reasons, for use with errors.Is.
 const (
 	// The arguments are not JSON, or break the input schema.
 	ErrInvalidArguments Reason = "INVALID_ARGUMENTS"
@@ -18,6 +18,18 @@ const (
 	ErrUnknownSkill Reason = "UNKNOWN_SKILL"
 	// There is no such file, approval or record.
 	ErrNotFound Reason = "NOT_FOUND"
+	// The skill, or the version that was asked for, has been retired.
+	ErrRetired Reason = "RETIRED"
+	// An operator, a rollback or a variant has switched the skill off.
+	ErrDisabled Reason = "DISABLED"
+	// The conversation has spent its tokens, and the skill costs more.
+	ErrBudgetExceeded Reason = "BUDGET_EXCEEDED"
+	// A skill that this one depends on is not there.
+	ErrDependencyUnavailable Reason = "DEPENDENCY_UNAVAILABLE"
+	// A skill that this one depends on gave no result.
+	ErrDependencyFailed Reason = "DEPENDENCY_FAILED"
+	// A plan is malformed, or cannot work. Nothing of it has run.
+	ErrInvalidPlan Reason = "INVALID_PLAN"
 	// A precondition of the contract does not hold.
 	ErrPreconditionFailed Reason = "PRECONDITION_FAILED"
 	// The call needs an approval.
@@ -54,6 +66,8 @@ const (
 	ErrSchemaViolation Reason = "SCHEMA_VIOLATION"
 	// A check on the result failed.
 	ErrAssertionFailed Reason = "ASSERTION_FAILED"
+	// The handler made a move that its state machine lacks, or ended outside a final state.
+	ErrStateViolation Reason = "STATE_VIOLATION"
 	// A contract is malformed, or asks for something that the mesh does not enforce.
 	ErrInvalidContract Reason = "INVALID_CONTRACT"
 	// The name and version are registered with another fingerprint.

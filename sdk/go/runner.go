@@ -15,7 +15,10 @@ import (
 	wire "skillway.example/sdk/skillwayv1"
 )
 
-const maxFailureBytes = 16 << 10
+const (
+	maxFailureBytes   = 16 << 10
+	maxIdleGoroutines = 256
+)
 
 type skillKey struct{ name, version string }
 
@@ -30,10 +33,13 @@ type runner struct {
 	maxCalls int64
 	running  atomic.Int64
 	handlers sync.WaitGroup
+	// jobs reaches the goroutines that wait for another call.
+	jobs chan func()
+	idle atomic.Int64
 }
 
 func newRunner(skills []Skill, maxCalls int) (*runner, error) {
-	r := &runner{skills: map[skillKey]*servedSkill{}, maxCalls: int64(maxCalls)}
+	r := &runner{skills: map[skillKey]*servedSkill{}, maxCalls: int64(maxCalls), jobs: make(chan func())}
 	for _, skill := range skills {
 		key := skillKey{skill.Contract.Name, skill.Contract.Version}
 		if skill.mistake != nil {
@@ -45,6 +51,28 @@ func newRunner(skills []Skill, maxCalls int) (*runner, error) {
 		r.skills[key] = &servedSkill{Skill: skill}
 	}
 	return r, nil
+}
+
+// spawn runs job on a goroutine of its own. Goroutines are kept, because growing a new stack costs as much as a
+// small call does; they end when stop does.
+func (r *runner) spawn(stop context.Context, job func()) {
+	select {
+	case r.jobs <- job:
+	default:
+		r.handlers.Go(func() {
+			for job != nil {
+				job()
+				job = nil
+				if r.idle.Add(1) <= maxIdleGoroutines {
+					select {
+					case job = <-r.jobs:
+					case <-stop.Done():
+					}
+				}
+				r.idle.Add(-1)
+			}
+		})
+	}
 }
 
 func notStarted(message string) *wire.ExecuteResponse {
@@ -74,7 +102,7 @@ func (r *runner) run(ctx context.Context, request *wire.ExecuteRequest, onProgre
 	call := &Call{CallContext: request.Context, OnProgress: onProgress}
 	output, err := skill.runSafely(WithCall(ctx, call), request.ArgumentsJson)
 	reports := call.Reports()
-	response := &wire.ExecuteResponse{StateEvents: reports.StateEvents, SideEffects: reports.SideEffects}
+	response := &wire.ExecuteResponse{StateEvents: reports.StateEvents, SideEffects: reports.SideEffects, Metrics: reports.Metrics}
 	if reports.InputTokens|reports.OutputTokens != 0 {
 		response.TokenUse = &wire.TokenUse{Input: reports.InputTokens, Output: reports.OutputTokens}
 	}

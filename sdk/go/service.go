@@ -58,7 +58,7 @@ func (s *workerService) ExecuteStream(rpc wire.Worker_ExecuteStreamServer) error
 	if err := rpc.SendHeader(nil); err != nil {
 		return err
 	}
-	stream := &routerStream{runner: s.runner, running: map[uint64]context.CancelFunc{}}
+	stream := &routerStream{runner: s.runner, serving: s.serving, running: map[uint64]context.CancelFunc{}}
 	stream.outbox = outbox.New(func(id uint64, piece string) *wire.ExecuteStreamResponse {
 		return &wire.ExecuteStreamResponse{Id: id, Frame: &wire.ExecuteStreamResponse_OutputPart{OutputPart: piece}}
 	})
@@ -79,8 +79,9 @@ func (s *workerService) ExecuteStream(rpc wire.Worker_ExecuteStreamServer) error
 
 // routerStream holds the calls of one router connection.
 type routerStream struct {
-	runner *runner
-	outbox *outbox.Outbox[*wire.ExecuteStreamResponse]
+	runner  *runner
+	serving context.Context
+	outbox  *outbox.Outbox[*wire.ExecuteStreamResponse]
 
 	mu      sync.Mutex
 	running map[uint64]context.CancelFunc
@@ -147,7 +148,7 @@ func (s *routerStream) start(id uint64, request *wire.ExecuteRequest) {
 			s.outbox.Push(id, &wire.ExecuteStreamResponse{Id: id, Frame: &wire.ExecuteStreamResponse_Progress{Progress: progress}}, nil)
 		}
 	}
-	s.runner.handlers.Go(func() { s.end(id, s.runner.run(ctx, request, report)) })
+	s.runner.spawn(s.serving, func() { s.end(id, s.runner.run(ctx, request, report)) })
 }
 
 // end forgets a running call, and sends its response if there is one.

@@ -3,11 +3,8 @@ package skillway
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"reflect"
-	"strings"
 )
 
 // Skill is a contract and the function that fulfils it.
@@ -55,21 +52,4 @@ func NewSkill[In, Out any](contract Contract, handler func(context.Context, In) 
 		return encode(&output)
 	}
 	return Skill{Contract: contract, Handler: run, mistake: mistake}
-}
-
-// decode reads numbers into an `any` as json.Number, which keeps their digits.
-func decode(text string, value any) error {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	return decoder.Decode(value)
-}
-
-func encode(value any) (string, error) {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return "", fmt.Errorf("not JSON: %w", err)
-	}
-	return strings.TrimSuffix(text.String(), "\n"), nil
 }

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from driver import Driver
-from programs import ROOT, SDKS, SKILLWAY, Process, eventually, free_address
+from programs import ROOT, SDKS, SKILLWAY, Process, eventually, free_address, run
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"
 TRACEPARENT = f"00-{TRACE}-00ad6b7169203331-01"
@@ -110,6 +110,23 @@ def test_it_lists_reads_selects_and_asks(client):
     assert client.output("", {"city": "Oslo"}, op="ask", text="weather forecast for a city")[0] == "forecast"
 
 
+def test_it_runs_a_plan(client):
+    step = {"id": "first", "skill": "same", "arguments": {"id": 9007199254740993}}
+    order = client.begin("", {"steps": [step], "output": {"$from": "first"}}, op="plan")
+    assert json.loads(client.answer(order)["output"]) == step["arguments"]
+    assert client.progress[order]
+    assert client.error("", {"steps": [step | {"skill": "missing"}]}, op="plan")["handler"] == "never_ran"
+
+
+def test_a_plan_without_a_key_is_not_sent_again(mesh, failing_over, tag):
+    client, first, add_spare = failing_over
+    order = client.begin("", {"steps": [{"id": "first", "skill": "hold", "arguments": tag}]}, op="plan")
+    with add_spare():
+        wait_for_run(mesh, tag["tag"])
+        first.kill()
+        assert client.answer(order)["error"]["reason"] == "OUTCOME_UNKNOWN"
+
+
 @pytest.mark.parametrize("decision", ["approve", "deny"])
 def test_it_waits_for_an_approval(mesh, client, tag, decision):
     undecided = client.error("send", {"to": tag["tag"]}, approval_ms=50)
@@ -179,6 +196,17 @@ def test_a_draining_router_finishes_its_calls_and_new_ones_move(mesh, failing_ov
         assert client.answer(order) == {"output": 1}
         assert first.popen.wait(30) == 0
         assert client.output("count", tag) == 1
+
+
+def test_one_python_client_serves_several_event_loops(mesh):
+    script = """if True:
+        import asyncio, skillway
+        client = skillway.AsyncClient()
+        for number in range(3):
+            print(asyncio.run(client.call("same", {"n": number}))["n"])
+    """
+    done = run(sys.executable, "-c", script, settings=mesh.agent)
+    assert (done.stdout.split(), done.stderr) == (["0", "1", "2"], "")
 
 
 def test_a_python_handler_passes_its_trace_on_through_the_blocking_client(mesh):

@@ -51,7 +51,11 @@ def test_the_wheel(tmp_path):
 
 
 def test_the_npm_tarball(tmp_path):
-    run("npm", "pack", "--pack-destination", tmp_path, cwd=ROOT / "sdk/typescript")
+    # A copy, because packing rebuilds the files that other tests are running.
+    shutil.copytree(ROOT / "sdk/typescript", "source", ignore=shutil.ignore_patterns("node_modules", "dist"))
+    (tmp_path / "source/node_modules").symlink_to(ROOT / "sdk/typescript/node_modules")
+    run("npm", "pack", "--pack-destination", tmp_path, cwd="source")
+    shutil.rmtree("source")
     (tmp_path / "package.json").write_text(json.dumps({"type": "module"}))
     run(
         "npm",

@@ -40,9 +40,11 @@ need_generators() {
 
 # Builds each language's test programs (see sdk/tests/programs.py).
 build_programs() {
+    mvn --quiet --batch-mode --file "$root/examples/java-worker" -Dmaven.repo.local="$tools/maven" package &
+    local maven=$!
     need_python
     need_node
     npm run --prefix "$root/sdk/typescript" --silent build:test
     go build -C "$root/sdk/go" -o "$tools/go/" ./internal/cmd/...
-    mvn --quiet --batch-mode --file "$root/examples/java-worker" -Dmaven.repo.local="$tools/maven" package
+    wait $maven
 }

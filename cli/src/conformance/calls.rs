@@ -158,6 +158,7 @@ fn facts(response: ExecuteResponse) -> Value {
     };
     facts["state_events"] = response.state_events.into();
     facts["side_effects"] = response.side_effects.into();
+    facts["metrics"] = json!(response.metrics);
     facts["tokens"] = json!(response.token_use.map(|tokens| [tokens.input, tokens.output]));
     facts
 }

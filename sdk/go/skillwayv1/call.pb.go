@@ -229,7 +229,11 @@ type Error struct {
 	// A message that is fit to show to the end user, if the skill gave one.
 	FallbackMessage string `protobuf:"bytes,12,opt,name=fallback_message,json=fallbackMessage,proto3" json:"fallback_message,omitempty"`
 	// With NOT_LEADER: the URL of the registry that leads.
-	Leader        string `protobuf:"bytes,13,opt,name=leader,proto3" json:"leader,omitempty"`
+	Leader string `protobuf:"bytes,13,opt,name=leader,proto3" json:"leader,omitempty"`
+	// For a skill with a state machine: the state that its handler was last known to be in.
+	LastState string `protobuf:"bytes,14,opt,name=last_state,json=lastState,proto3" json:"last_state,omitempty"`
+	// The last event that it is known to have reported.
+	LastEvent     string `protobuf:"bytes,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -351,6 +355,20 @@ func (x *Error) GetFallbackMessage() string {
 func (x *Error) GetLeader() string {
 	if x != nil {
 		return x.Leader
+	}
+	return ""
+}
+
+func (x *Error) GetLastState() string {
+	if x != nil {
+		return x.LastState
+	}
+	return ""
+}
+
+func (x *Error) GetLastEvent() string {
+	if x != nil {
+		return x.LastEvent
 	}
 	return ""
 }
@@ -667,11 +685,84 @@ func (x *FileContent) GetFiles() []string {
 	return nil
 }
 
+// Notice that a skill, or one version of it, is on its way out.
+type Deprecation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version; empty for all of them.
+	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	// What to use instead; empty if nothing is named.
+	Successor string `protobuf:"bytes,2,opt,name=successor,proto3" json:"successor,omitempty"`
+	// When calls start to be refused as RETIRED, in milliseconds since the Unix epoch.
+	RetiresAtMs uint64 `protobuf:"varint,3,opt,name=retires_at_ms,json=retiresAtMs,proto3" json:"retires_at_ms,omitempty"`
+	// Whether that time has come.
+	Retired       bool `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deprecation) Reset() {
+	*x = Deprecation{}
+	mi := &file_skillway_v1_call_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deprecation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deprecation) ProtoMessage() {}
+
+func (x *Deprecation) ProtoReflect() protoreflect.Message {
+	mi := &file_skillway_v1_call_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deprecation.ProtoReflect.Descriptor instead.
+func (*Deprecation) Descriptor() ([]byte, []int) {
+	return file_skillway_v1_call_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Deprecation) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Deprecation) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
+}
+
+func (x *Deprecation) GetRetiresAtMs() uint64 {
+	if x != nil {
+		return x.RetiresAtMs
+	}
+	return 0
+}
+
+func (x *Deprecation) GetRetired() bool {
+	if x != nil {
+		return x.Retired
+	}
+	return false
+}
+
 var File_skillway_v1_call_proto protoreflect.FileDescriptor
 
 const file_skillway_v1_call_proto_rawDesc = "" +
 	"\n" +
-	"\x16skillway/v1/call.proto\x12\vskillway.v1\"\xcf\x03\n" +
+	"\x16skillway/v1/call.proto\x12\vskillway.v1\"\x8d\x04\n" +
 	"\x05Error\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
@@ -690,7 +781,11 @@ const file_skillway_v1_call_proto_rawDesc = "" +
 	"\n" +
 	"skill_code\x18\v \x01(\tR\tskillCode\x12)\n" +
 	"\x10fallback_message\x18\f \x01(\tR\x0ffallbackMessage\x12\x16\n" +
-	"\x06leader\x18\r \x01(\tR\x06leader\";\n" +
+	"\x06leader\x18\r \x01(\tR\x06leader\x12\x1d\n" +
+	"\n" +
+	"last_state\x18\x0e \x01(\tR\tlastState\x12\x1d\n" +
+	"\n" +
+	"last_event\x18\x0f \x01(\tR\tlastEvent\";\n" +
 	"\tViolation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
 	"\bexpected\x18\x02 \x01(\tR\bexpected\"N\n" +
@@ -707,7 +802,12 @@ const file_skillway_v1_call_proto_rawDesc = "" +
 	"\vFileContent\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x14\n" +
-	"\x05files\x18\x03 \x03(\tR\x05files*\xa8\x01\n" +
+	"\x05files\x18\x03 \x03(\tR\x05files\"\x83\x01\n" +
+	"\vDeprecation\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1c\n" +
+	"\tsuccessor\x18\x02 \x01(\tR\tsuccessor\x12\"\n" +
+	"\rretires_at_ms\x18\x03 \x01(\x04R\vretiresAtMs\x12\x18\n" +
+	"\aretired\x18\x04 \x01(\bR\aretired*\xa8\x01\n" +
 	"\tRunStatus\x12\x1a\n" +
 	"\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RUN_STATUS_SUCCESS\x10\x01\x12\x15\n" +
@@ -741,7 +841,7 @@ func file_skillway_v1_call_proto_rawDescGZIP() []byte {
 }
 
 var file_skillway_v1_call_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_skillway_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_skillway_v1_call_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_skillway_v1_call_proto_goTypes = []any{
 	(RunStatus)(0),      // 0: skillway.v1.RunStatus
 	(Blame)(0),          // 1: skillway.v1.Blame
@@ -753,6 +853,7 @@ var file_skillway_v1_call_proto_goTypes = []any{
 	(*Draining)(nil),    // 7: skillway.v1.Draining
 	(*TokenUse)(nil),    // 8: skillway.v1.TokenUse
 	(*FileContent)(nil), // 9: skillway.v1.FileContent
+	(*Deprecation)(nil), // 10: skillway.v1.Deprecation
 }
 var file_skillway_v1_call_proto_depIdxs = []int32{
 	0, // 0: skillway.v1.Error.status:type_name -> skillway.v1.RunStatus
@@ -777,7 +878,7 @@ func file_skillway_v1_call_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skillway_v1_call_proto_rawDesc), len(file_skillway_v1_call_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,7 +24,8 @@ const (
 // A call. Its names and ids hold 256 bytes each, and its credentials 64 KiB in all.
 type InvokeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The skill's name.
+	// The skill's name, `name@range` to pin a semver range such as `^1.2`, or its tool name with the arguments as the
+	// model wrote them.
 	Skill string `protobuf:"bytes,1,opt,name=skill,proto3" json:"skill,omitempty"`
 	// The arguments as JSON text; empty means `{}`.
 	ArgumentsJson string `protobuf:"bytes,2,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
@@ -45,7 +46,9 @@ type InvokeRequest struct {
 	// The W3C trace context, in place of the metadata.
 	Traceparent string `protobuf:"bytes,10,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The vendor part of the W3C trace context.
-	Tracestate    string `protobuf:"bytes,11,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	Tracestate string `protobuf:"bytes,11,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	// Facts about the user that variants can decide on; 4 KiB in all.
+	Labels        map[string]string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +160,13 @@ func (x *InvokeRequest) GetTracestate() string {
 	return ""
 }
 
+func (x *InvokeRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // What a skill answered.
 type InvokeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -177,7 +187,15 @@ type InvokeResponse struct {
 	// Whether this is the stored answer of an earlier call with the same idempotency key.
 	Replayed bool `protobuf:"varint,8,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	// The LLM tokens that the handler spent.
-	TokenUse      *TokenUse `protobuf:"bytes,9,opt,name=token_use,json=tokenUse,proto3" json:"token_use,omitempty"`
+	TokenUse *TokenUse `protobuf:"bytes,9,opt,name=token_use,json=tokenUse,proto3" json:"token_use,omitempty"`
+	// The contract's `summary` of the result.
+	Summary string `protobuf:"bytes,10,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Set when the skill failed and this is a fallback.
+	Fallback *Fallback `protobuf:"bytes,11,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	// The skill that answered, if it is a variant of the one that was called, or its fallback.
+	ServedBy string `protobuf:"bytes,12,opt,name=served_by,json=servedBy,proto3" json:"served_by,omitempty"`
+	// Set when the skill is deprecated. A unary reply also has the metadata `x-skill-deprecated`.
+	Deprecation   *Deprecation `protobuf:"bytes,13,opt,name=deprecation,proto3" json:"deprecation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +293,89 @@ func (x *InvokeResponse) GetTokenUse() *TokenUse {
 	return nil
 }
 
+func (x *InvokeResponse) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *InvokeResponse) GetFallback() *Fallback {
+	if x != nil {
+		return x.Fallback
+	}
+	return nil
+}
+
+func (x *InvokeResponse) GetServedBy() string {
+	if x != nil {
+		return x.ServedBy
+	}
+	return ""
+}
+
+func (x *InvokeResponse) GetDeprecation() *Deprecation {
+	if x != nil {
+		return x.Deprecation
+	}
+	return nil
+}
+
+// Why a result is not the called skill's fresh answer.
+type Fallback struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The reason of the error that it stands in for.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Whether it is a cached result past its TTL. Otherwise it comes from the skill in `served_by`.
+	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fallback) Reset() {
+	*x = Fallback{}
+	mi := &file_skillway_v1_router_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fallback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fallback) ProtoMessage() {}
+
+func (x *Fallback) ProtoReflect() protoreflect.Message {
+	mi := &file_skillway_v1_router_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
+func (*Fallback) Descriptor() ([]byte, []int) {
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Fallback) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Fallback) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
 // A frame from the caller.
 type InvokeStreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -294,7 +395,7 @@ type InvokeStreamRequest struct {
 
 func (x *InvokeStreamRequest) Reset() {
 	*x = InvokeStreamRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[2]
+	mi := &file_skillway_v1_router_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -306,7 +407,7 @@ func (x *InvokeStreamRequest) String() string {
 func (*InvokeStreamRequest) ProtoMessage() {}
 
 func (x *InvokeStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[2]
+	mi := &file_skillway_v1_router_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -319,7 +420,7 @@ func (x *InvokeStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvokeStreamRequest.ProtoReflect.Descriptor instead.
 func (*InvokeStreamRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{2}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *InvokeStreamRequest) GetId() uint64 {
@@ -410,7 +511,7 @@ type InvokeStreamResponse struct {
 
 func (x *InvokeStreamResponse) Reset() {
 	*x = InvokeStreamResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[3]
+	mi := &file_skillway_v1_router_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +523,7 @@ func (x *InvokeStreamResponse) String() string {
 func (*InvokeStreamResponse) ProtoMessage() {}
 
 func (x *InvokeStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[3]
+	mi := &file_skillway_v1_router_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +536,7 @@ func (x *InvokeStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvokeStreamResponse.ProtoReflect.Descriptor instead.
 func (*InvokeStreamResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{3}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *InvokeStreamResponse) GetId() uint64 {
@@ -559,13 +660,21 @@ type Skill struct {
 	Workers uint32 `protobuf:"varint,9,opt,name=workers,proto3" json:"workers,omitempty"`
 	// Whether this caller needs an approval to call it.
 	NeedsApproval bool `protobuf:"varint,10,opt,name=needs_approval,json=needsApproval,proto3" json:"needs_approval,omitempty"`
+	// Set when it is deprecated.
+	Deprecation *Deprecation `protobuf:"bytes,11,opt,name=deprecation,proto3" json:"deprecation,omitempty"`
+	// Whether it has been returning too many wrong results.
+	Degraded bool `protobuf:"varint,12,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// Why it cannot be called now; empty when it can. Only GetSkill returns such a skill.
+	Unavailable string `protobuf:"bytes,13,opt,name=unavailable,proto3" json:"unavailable,omitempty"`
+	// Its name in tool definitions and over MCP: `name`, unless providers would refuse that or its arguments' shape.
+	ToolName      string `protobuf:"bytes,14,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Skill) Reset() {
 	*x = Skill{}
-	mi := &file_skillway_v1_router_proto_msgTypes[4]
+	mi := &file_skillway_v1_router_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +686,7 @@ func (x *Skill) String() string {
 func (*Skill) ProtoMessage() {}
 
 func (x *Skill) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[4]
+	mi := &file_skillway_v1_router_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +699,7 @@ func (x *Skill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Skill.ProtoReflect.Descriptor instead.
 func (*Skill) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{4}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Skill) GetName() string {
@@ -663,6 +772,34 @@ func (x *Skill) GetNeedsApproval() bool {
 	return false
 }
 
+func (x *Skill) GetDeprecation() *Deprecation {
+	if x != nil {
+		return x.Deprecation
+	}
+	return nil
+}
+
+func (x *Skill) GetDegraded() bool {
+	if x != nil {
+		return x.Degraded
+	}
+	return false
+}
+
+func (x *Skill) GetUnavailable() string {
+	if x != nil {
+		return x.Unavailable
+	}
+	return ""
+}
+
+func (x *Skill) GetToolName() string {
+	if x != nil {
+		return x.ToolName
+	}
+	return ""
+}
+
 // Which skills to list.
 type ListSkillsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -671,14 +808,16 @@ type ListSkillsRequest struct {
 	// 0 means 500; 1,000 at most. A page also ends at 2 MiB.
 	PageSize uint32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// From the previous page.
-	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Asks for `tools_json`: `openai` (Chat Completions), `openai-responses`, `anthropic` or `gemini`.
+	ToolFormat    string `protobuf:"bytes,4,opt,name=tool_format,json=toolFormat,proto3" json:"tool_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListSkillsRequest) Reset() {
 	*x = ListSkillsRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[5]
+	mi := &file_skillway_v1_router_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +829,7 @@ func (x *ListSkillsRequest) String() string {
 func (*ListSkillsRequest) ProtoMessage() {}
 
 func (x *ListSkillsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[5]
+	mi := &file_skillway_v1_router_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +842,7 @@ func (x *ListSkillsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSkillsRequest.ProtoReflect.Descriptor instead.
 func (*ListSkillsRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{5}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListSkillsRequest) GetTags() []string {
@@ -727,6 +866,13 @@ func (x *ListSkillsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListSkillsRequest) GetToolFormat() string {
+	if x != nil {
+		return x.ToolFormat
+	}
+	return ""
+}
+
 // A page of skills.
 type ListSkillsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -734,13 +880,15 @@ type ListSkillsResponse struct {
 	Skills []*Skill `protobuf:"bytes,1,rep,name=skills,proto3" json:"skills,omitempty"`
 	// Empty on the last page.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// With `tool_format`: the page as the `tools` array of a request to that provider. Pages' arrays can be joined.
+	ToolsJson     string `protobuf:"bytes,3,opt,name=tools_json,json=toolsJson,proto3" json:"tools_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListSkillsResponse) Reset() {
 	*x = ListSkillsResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[6]
+	mi := &file_skillway_v1_router_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +900,7 @@ func (x *ListSkillsResponse) String() string {
 func (*ListSkillsResponse) ProtoMessage() {}
 
 func (x *ListSkillsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[6]
+	mi := &file_skillway_v1_router_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +913,7 @@ func (x *ListSkillsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSkillsResponse.ProtoReflect.Descriptor instead.
 func (*ListSkillsResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{6}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListSkillsResponse) GetSkills() []*Skill {
@@ -782,6 +930,13 @@ func (x *ListSkillsResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListSkillsResponse) GetToolsJson() string {
+	if x != nil {
+		return x.ToolsJson
+	}
+	return ""
+}
+
 // Opens the watch.
 type WatchSkillsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -791,7 +946,7 @@ type WatchSkillsRequest struct {
 
 func (x *WatchSkillsRequest) Reset() {
 	*x = WatchSkillsRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[7]
+	mi := &file_skillway_v1_router_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +958,7 @@ func (x *WatchSkillsRequest) String() string {
 func (*WatchSkillsRequest) ProtoMessage() {}
 
 func (x *WatchSkillsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[7]
+	mi := &file_skillway_v1_router_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +971,7 @@ func (x *WatchSkillsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSkillsRequest.ProtoReflect.Descriptor instead.
 func (*WatchSkillsRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{7}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{8}
 }
 
 // A change to the caller's list of skills. The first messages add the whole list.
@@ -834,7 +989,7 @@ type WatchSkillsResponse struct {
 
 func (x *WatchSkillsResponse) Reset() {
 	*x = WatchSkillsResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[8]
+	mi := &file_skillway_v1_router_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +1001,7 @@ func (x *WatchSkillsResponse) String() string {
 func (*WatchSkillsResponse) ProtoMessage() {}
 
 func (x *WatchSkillsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[8]
+	mi := &file_skillway_v1_router_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +1014,7 @@ func (x *WatchSkillsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchSkillsResponse.ProtoReflect.Descriptor instead.
 func (*WatchSkillsResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{8}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchSkillsResponse) GetChanged() []*Skill {
@@ -894,7 +1049,7 @@ type GetSkillRequest struct {
 
 func (x *GetSkillRequest) Reset() {
 	*x = GetSkillRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[9]
+	mi := &file_skillway_v1_router_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1061,7 @@ func (x *GetSkillRequest) String() string {
 func (*GetSkillRequest) ProtoMessage() {}
 
 func (x *GetSkillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[9]
+	mi := &file_skillway_v1_router_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1074,7 @@ func (x *GetSkillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSkillRequest.ProtoReflect.Descriptor instead.
 func (*GetSkillRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{9}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetSkillRequest) GetName() string {
@@ -942,7 +1097,7 @@ type GetSkillResponse struct {
 
 func (x *GetSkillResponse) Reset() {
 	*x = GetSkillResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[10]
+	mi := &file_skillway_v1_router_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +1109,7 @@ func (x *GetSkillResponse) String() string {
 func (*GetSkillResponse) ProtoMessage() {}
 
 func (x *GetSkillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[10]
+	mi := &file_skillway_v1_router_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +1122,7 @@ func (x *GetSkillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSkillResponse.ProtoReflect.Descriptor instead.
 func (*GetSkillResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{10}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetSkillResponse) GetSkill() *Skill {
@@ -999,7 +1154,7 @@ type ReadSkillRequest struct {
 
 func (x *ReadSkillRequest) Reset() {
 	*x = ReadSkillRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[11]
+	mi := &file_skillway_v1_router_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1166,7 @@ func (x *ReadSkillRequest) String() string {
 func (*ReadSkillRequest) ProtoMessage() {}
 
 func (x *ReadSkillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[11]
+	mi := &file_skillway_v1_router_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1179,7 @@ func (x *ReadSkillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSkillRequest.ProtoReflect.Descriptor instead.
 func (*ReadSkillRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{11}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadSkillRequest) GetName() string {
@@ -1059,7 +1214,7 @@ type ReadSkillResponse struct {
 
 func (x *ReadSkillResponse) Reset() {
 	*x = ReadSkillResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[12]
+	mi := &file_skillway_v1_router_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1226,7 @@ func (x *ReadSkillResponse) String() string {
 func (*ReadSkillResponse) ProtoMessage() {}
 
 func (x *ReadSkillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[12]
+	mi := &file_skillway_v1_router_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1239,7 @@ func (x *ReadSkillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadSkillResponse.ProtoReflect.Descriptor instead.
 func (*ReadSkillResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{12}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadSkillResponse) GetContent() *FileContent {
@@ -1107,7 +1262,7 @@ type WaitApprovalRequest struct {
 
 func (x *WaitApprovalRequest) Reset() {
 	*x = WaitApprovalRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[13]
+	mi := &file_skillway_v1_router_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1274,7 @@ func (x *WaitApprovalRequest) String() string {
 func (*WaitApprovalRequest) ProtoMessage() {}
 
 func (x *WaitApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[13]
+	mi := &file_skillway_v1_router_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1287,7 @@ func (x *WaitApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitApprovalRequest.ProtoReflect.Descriptor instead.
 func (*WaitApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{13}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *WaitApprovalRequest) GetId() string {
@@ -1160,7 +1315,7 @@ type WaitApprovalResponse struct {
 
 func (x *WaitApprovalResponse) Reset() {
 	*x = WaitApprovalResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[14]
+	mi := &file_skillway_v1_router_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1327,7 @@ func (x *WaitApprovalResponse) String() string {
 func (*WaitApprovalResponse) ProtoMessage() {}
 
 func (x *WaitApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[14]
+	mi := &file_skillway_v1_router_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1340,7 @@ func (x *WaitApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitApprovalResponse.ProtoReflect.Descriptor instead.
 func (*WaitApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{14}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *WaitApprovalResponse) GetApproval() *Approval {
@@ -1210,7 +1365,7 @@ type ConfirmApprovalRequest struct {
 
 func (x *ConfirmApprovalRequest) Reset() {
 	*x = ConfirmApprovalRequest{}
-	mi := &file_skillway_v1_router_proto_msgTypes[15]
+	mi := &file_skillway_v1_router_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1377,7 @@ func (x *ConfirmApprovalRequest) String() string {
 func (*ConfirmApprovalRequest) ProtoMessage() {}
 
 func (x *ConfirmApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[15]
+	mi := &file_skillway_v1_router_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1390,7 @@ func (x *ConfirmApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmApprovalRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{15}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConfirmApprovalRequest) GetId() string {
@@ -1270,7 +1425,7 @@ type ConfirmApprovalResponse struct {
 
 func (x *ConfirmApprovalResponse) Reset() {
 	*x = ConfirmApprovalResponse{}
-	mi := &file_skillway_v1_router_proto_msgTypes[16]
+	mi := &file_skillway_v1_router_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1437,7 @@ func (x *ConfirmApprovalResponse) String() string {
 func (*ConfirmApprovalResponse) ProtoMessage() {}
 
 func (x *ConfirmApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_skillway_v1_router_proto_msgTypes[16]
+	mi := &file_skillway_v1_router_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1450,7 @@ func (x *ConfirmApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmApprovalResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_skillway_v1_router_proto_rawDescGZIP(), []int{16}
+	return file_skillway_v1_router_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ConfirmApprovalResponse) GetApproval() *Approval {
@@ -1309,7 +1464,7 @@ var File_skillway_v1_router_proto protoreflect.FileDescriptor
 
 const file_skillway_v1_router_proto_rawDesc = "" +
 	"\n" +
-	"\x18skillway/v1/router.proto\x12\vskillway.v1\x1a\x1askillway/v1/approval.proto\x1a\x16skillway/v1/call.proto\x1a\x1bskillway/v1/selection.proto\"\xdd\x03\n" +
+	"\x18skillway/v1/router.proto\x12\vskillway.v1\x1a\x1askillway/v1/approval.proto\x1a\x16skillway/v1/call.proto\x1a\x16skillway/v1/plan.proto\x1a\x1bskillway/v1/selection.proto\"\xd8\x04\n" +
 	"\rInvokeRequest\x12\x14\n" +
 	"\x05skill\x18\x01 \x01(\tR\x05skill\x12%\n" +
 	"\x0earguments_json\x18\x02 \x01(\tR\rargumentsJson\x12\x12\n" +
@@ -1327,10 +1482,14 @@ const file_skillway_v1_router_proto_rawDesc = "" +
 	" \x01(\tR\vtraceparent\x12\x1e\n" +
 	"\n" +
 	"tracestate\x18\v \x01(\tR\n" +
-	"tracestate\x1a>\n" +
+	"tracestate\x12>\n" +
+	"\x06labels\x18\f \x03(\v2&.skillway.v1.InvokeRequest.LabelsEntryR\x06labels\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc0\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe6\x03\n" +
 	"\x0eInvokeResponse\x12.\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x16.skillway.v1.RunStatusR\x06status\x12\x1f\n" +
 	"\voutput_json\x18\x02 \x01(\tR\n" +
@@ -1341,7 +1500,15 @@ const file_skillway_v1_router_proto_rawDesc = "" +
 	"\x05error\x18\x06 \x01(\v2\x12.skillway.v1.ErrorR\x05error\x12\x18\n" +
 	"\aversion\x18\a \x01(\tR\aversion\x12\x1a\n" +
 	"\breplayed\x18\b \x01(\bR\breplayed\x122\n" +
-	"\ttoken_use\x18\t \x01(\v2\x15.skillway.v1.TokenUseR\btokenUse\"\xb8\x01\n" +
+	"\ttoken_use\x18\t \x01(\v2\x15.skillway.v1.TokenUseR\btokenUse\x12\x18\n" +
+	"\asummary\x18\n" +
+	" \x01(\tR\asummary\x121\n" +
+	"\bfallback\x18\v \x01(\v2\x15.skillway.v1.FallbackR\bfallback\x12\x1b\n" +
+	"\tserved_by\x18\f \x01(\tR\bservedBy\x12:\n" +
+	"\vdeprecation\x18\r \x01(\v2\x18.skillway.v1.DeprecationR\vdeprecation\"8\n" +
+	"\bFallback\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xb8\x01\n" +
 	"\x13InvokeStreamRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
 	"\x04call\x18\x02 \x01(\v2\x1a.skillway.v1.InvokeRequestH\x00R\x04call\x12'\n" +
@@ -1356,7 +1523,7 @@ const file_skillway_v1_router_proto_rawDesc = "" +
 	"\bprogress\x18\x04 \x01(\v2\x15.skillway.v1.ProgressH\x00R\bprogress\x123\n" +
 	"\bdraining\x18\x05 \x01(\v2\x15.skillway.v1.DrainingH\x00R\bdraining\x12*\n" +
 	"\x05error\x18\x06 \x01(\v2\x12.skillway.v1.ErrorH\x00R\x05errorB\a\n" +
-	"\x05frame\"\xbe\x02\n" +
+	"\x05frame\"\xd5\x03\n" +
 	"\x05Skill\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12 \n" +
@@ -1368,15 +1535,23 @@ const file_skillway_v1_router_proto_rawDesc = "" +
 	"\vfingerprint\x18\b \x01(\tR\vfingerprint\x12\x18\n" +
 	"\aworkers\x18\t \x01(\rR\aworkers\x12%\n" +
 	"\x0eneeds_approval\x18\n" +
-	" \x01(\bR\rneedsApproval\"c\n" +
+	" \x01(\bR\rneedsApproval\x12:\n" +
+	"\vdeprecation\x18\v \x01(\v2\x18.skillway.v1.DeprecationR\vdeprecation\x12\x1a\n" +
+	"\bdegraded\x18\f \x01(\bR\bdegraded\x12 \n" +
+	"\vunavailable\x18\r \x01(\tR\vunavailable\x12\x1b\n" +
+	"\ttool_name\x18\x0e \x01(\tR\btoolName\"\x84\x01\n" +
 	"\x11ListSkillsRequest\x12\x12\n" +
 	"\x04tags\x18\x01 \x03(\tR\x04tags\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\rR\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"h\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x1f\n" +
+	"\vtool_format\x18\x04 \x01(\tR\n" +
+	"toolFormat\"\x87\x01\n" +
 	"\x12ListSkillsResponse\x12*\n" +
 	"\x06skills\x18\x01 \x03(\v2\x12.skillway.v1.SkillR\x06skills\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x14\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"tools_json\x18\x03 \x01(\tR\ttoolsJson\"\x14\n" +
 	"\x12WatchSkillsRequest\"u\n" +
 	"\x13WatchSkillsResponse\x12,\n" +
 	"\achanged\x18\x01 \x03(\v2\x12.skillway.v1.SkillR\achanged\x12\x18\n" +
@@ -1403,12 +1578,13 @@ const file_skillway_v1_router_proto_rawDesc = "" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1c\n" +
 	"\tconfirmed\x18\x03 \x01(\bR\tconfirmed\"L\n" +
 	"\x17ConfirmApprovalResponse\x121\n" +
-	"\bapproval\x18\x01 \x01(\v2\x15.skillway.v1.ApprovalR\bapproval2\xd5\x06\n" +
+	"\bapproval\x18\x01 \x01(\v2\x15.skillway.v1.ApprovalR\bapproval2\x9d\a\n" +
 	"\x06Router\x12A\n" +
 	"\x06Invoke\x12\x1a.skillway.v1.InvokeRequest\x1a\x1b.skillway.v1.InvokeResponse\x12W\n" +
 	"\fInvokeStream\x12 .skillway.v1.InvokeStreamRequest\x1a!.skillway.v1.InvokeStreamResponse(\x010\x01\x12A\n" +
 	"\x06Select\x12\x1a.skillway.v1.SelectRequest\x1a\x1b.skillway.v1.SelectResponse\x128\n" +
-	"\x03Ask\x12\x17.skillway.v1.AskRequest\x1a\x18.skillway.v1.AskResponse\x12G\n" +
+	"\x03Ask\x12\x17.skillway.v1.AskRequest\x1a\x18.skillway.v1.AskResponse\x12F\n" +
+	"\aRunPlan\x12\x1b.skillway.v1.RunPlanRequest\x1a\x1c.skillway.v1.RunPlanResponse0\x01\x12G\n" +
 	"\bFeedback\x12\x1c.skillway.v1.FeedbackRequest\x1a\x1d.skillway.v1.FeedbackResponse\x12M\n" +
 	"\n" +
 	"ListSkills\x12\x1e.skillway.v1.ListSkillsRequest\x1a\x1f.skillway.v1.ListSkillsResponse\x12R\n" +
@@ -1431,85 +1607,96 @@ func file_skillway_v1_router_proto_rawDescGZIP() []byte {
 	return file_skillway_v1_router_proto_rawDescData
 }
 
-var file_skillway_v1_router_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_skillway_v1_router_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_skillway_v1_router_proto_goTypes = []any{
 	(*InvokeRequest)(nil),           // 0: skillway.v1.InvokeRequest
 	(*InvokeResponse)(nil),          // 1: skillway.v1.InvokeResponse
-	(*InvokeStreamRequest)(nil),     // 2: skillway.v1.InvokeStreamRequest
-	(*InvokeStreamResponse)(nil),    // 3: skillway.v1.InvokeStreamResponse
-	(*Skill)(nil),                   // 4: skillway.v1.Skill
-	(*ListSkillsRequest)(nil),       // 5: skillway.v1.ListSkillsRequest
-	(*ListSkillsResponse)(nil),      // 6: skillway.v1.ListSkillsResponse
-	(*WatchSkillsRequest)(nil),      // 7: skillway.v1.WatchSkillsRequest
-	(*WatchSkillsResponse)(nil),     // 8: skillway.v1.WatchSkillsResponse
-	(*GetSkillRequest)(nil),         // 9: skillway.v1.GetSkillRequest
-	(*GetSkillResponse)(nil),        // 10: skillway.v1.GetSkillResponse
-	(*ReadSkillRequest)(nil),        // 11: skillway.v1.ReadSkillRequest
-	(*ReadSkillResponse)(nil),       // 12: skillway.v1.ReadSkillResponse
-	(*WaitApprovalRequest)(nil),     // 13: skillway.v1.WaitApprovalRequest
-	(*WaitApprovalResponse)(nil),    // 14: skillway.v1.WaitApprovalResponse
-	(*ConfirmApprovalRequest)(nil),  // 15: skillway.v1.ConfirmApprovalRequest
-	(*ConfirmApprovalResponse)(nil), // 16: skillway.v1.ConfirmApprovalResponse
-	nil,                             // 17: skillway.v1.InvokeRequest.CredentialsEntry
-	(RunStatus)(0),                  // 18: skillway.v1.RunStatus
-	(*Error)(nil),                   // 19: skillway.v1.Error
-	(*TokenUse)(nil),                // 20: skillway.v1.TokenUse
-	(*Cancel)(nil),                  // 21: skillway.v1.Cancel
-	(*Progress)(nil),                // 22: skillway.v1.Progress
-	(*Draining)(nil),                // 23: skillway.v1.Draining
-	(*FileContent)(nil),             // 24: skillway.v1.FileContent
-	(*Approval)(nil),                // 25: skillway.v1.Approval
-	(*SelectRequest)(nil),           // 26: skillway.v1.SelectRequest
-	(*AskRequest)(nil),              // 27: skillway.v1.AskRequest
-	(*FeedbackRequest)(nil),         // 28: skillway.v1.FeedbackRequest
-	(*SelectResponse)(nil),          // 29: skillway.v1.SelectResponse
-	(*AskResponse)(nil),             // 30: skillway.v1.AskResponse
-	(*FeedbackResponse)(nil),        // 31: skillway.v1.FeedbackResponse
+	(*Fallback)(nil),                // 2: skillway.v1.Fallback
+	(*InvokeStreamRequest)(nil),     // 3: skillway.v1.InvokeStreamRequest
+	(*InvokeStreamResponse)(nil),    // 4: skillway.v1.InvokeStreamResponse
+	(*Skill)(nil),                   // 5: skillway.v1.Skill
+	(*ListSkillsRequest)(nil),       // 6: skillway.v1.ListSkillsRequest
+	(*ListSkillsResponse)(nil),      // 7: skillway.v1.ListSkillsResponse
+	(*WatchSkillsRequest)(nil),      // 8: skillway.v1.WatchSkillsRequest
+	(*WatchSkillsResponse)(nil),     // 9: skillway.v1.WatchSkillsResponse
+	(*GetSkillRequest)(nil),         // 10: skillway.v1.GetSkillRequest
+	(*GetSkillResponse)(nil),        // 11: skillway.v1.GetSkillResponse
+	(*ReadSkillRequest)(nil),        // 12: skillway.v1.ReadSkillRequest
+	(*ReadSkillResponse)(nil),       // 13: skillway.v1.ReadSkillResponse
+	(*WaitApprovalRequest)(nil),     // 14: skillway.v1.WaitApprovalRequest
+	(*WaitApprovalResponse)(nil),    // 15: skillway.v1.WaitApprovalResponse
+	(*ConfirmApprovalRequest)(nil),  // 16: skillway.v1.ConfirmApprovalRequest
+	(*ConfirmApprovalResponse)(nil), // 17: skillway.v1.ConfirmApprovalResponse
+	nil,                             // 18: skillway.v1.InvokeRequest.CredentialsEntry
+	nil,                             // 19: skillway.v1.InvokeRequest.LabelsEntry
+	(RunStatus)(0),                  // 20: skillway.v1.RunStatus
+	(*Error)(nil),                   // 21: skillway.v1.Error
+	(*TokenUse)(nil),                // 22: skillway.v1.TokenUse
+	(*Deprecation)(nil),             // 23: skillway.v1.Deprecation
+	(*Cancel)(nil),                  // 24: skillway.v1.Cancel
+	(*Progress)(nil),                // 25: skillway.v1.Progress
+	(*Draining)(nil),                // 26: skillway.v1.Draining
+	(*FileContent)(nil),             // 27: skillway.v1.FileContent
+	(*Approval)(nil),                // 28: skillway.v1.Approval
+	(*SelectRequest)(nil),           // 29: skillway.v1.SelectRequest
+	(*AskRequest)(nil),              // 30: skillway.v1.AskRequest
+	(*RunPlanRequest)(nil),          // 31: skillway.v1.RunPlanRequest
+	(*FeedbackRequest)(nil),         // 32: skillway.v1.FeedbackRequest
+	(*SelectResponse)(nil),          // 33: skillway.v1.SelectResponse
+	(*AskResponse)(nil),             // 34: skillway.v1.AskResponse
+	(*RunPlanResponse)(nil),         // 35: skillway.v1.RunPlanResponse
+	(*FeedbackResponse)(nil),        // 36: skillway.v1.FeedbackResponse
 }
 var file_skillway_v1_router_proto_depIdxs = []int32{
-	17, // 0: skillway.v1.InvokeRequest.credentials:type_name -> skillway.v1.InvokeRequest.CredentialsEntry
-	18, // 1: skillway.v1.InvokeResponse.status:type_name -> skillway.v1.RunStatus
-	19, // 2: skillway.v1.InvokeResponse.error:type_name -> skillway.v1.Error
-	20, // 3: skillway.v1.InvokeResponse.token_use:type_name -> skillway.v1.TokenUse
-	0,  // 4: skillway.v1.InvokeStreamRequest.call:type_name -> skillway.v1.InvokeRequest
-	21, // 5: skillway.v1.InvokeStreamRequest.cancel:type_name -> skillway.v1.Cancel
-	1,  // 6: skillway.v1.InvokeStreamResponse.result:type_name -> skillway.v1.InvokeResponse
-	22, // 7: skillway.v1.InvokeStreamResponse.progress:type_name -> skillway.v1.Progress
-	23, // 8: skillway.v1.InvokeStreamResponse.draining:type_name -> skillway.v1.Draining
-	19, // 9: skillway.v1.InvokeStreamResponse.error:type_name -> skillway.v1.Error
-	4,  // 10: skillway.v1.ListSkillsResponse.skills:type_name -> skillway.v1.Skill
-	4,  // 11: skillway.v1.WatchSkillsResponse.changed:type_name -> skillway.v1.Skill
-	4,  // 12: skillway.v1.GetSkillResponse.skill:type_name -> skillway.v1.Skill
-	24, // 13: skillway.v1.ReadSkillResponse.content:type_name -> skillway.v1.FileContent
-	25, // 14: skillway.v1.WaitApprovalResponse.approval:type_name -> skillway.v1.Approval
-	25, // 15: skillway.v1.ConfirmApprovalResponse.approval:type_name -> skillway.v1.Approval
-	0,  // 16: skillway.v1.Router.Invoke:input_type -> skillway.v1.InvokeRequest
-	2,  // 17: skillway.v1.Router.InvokeStream:input_type -> skillway.v1.InvokeStreamRequest
-	26, // 18: skillway.v1.Router.Select:input_type -> skillway.v1.SelectRequest
-	27, // 19: skillway.v1.Router.Ask:input_type -> skillway.v1.AskRequest
-	28, // 20: skillway.v1.Router.Feedback:input_type -> skillway.v1.FeedbackRequest
-	5,  // 21: skillway.v1.Router.ListSkills:input_type -> skillway.v1.ListSkillsRequest
-	7,  // 22: skillway.v1.Router.WatchSkills:input_type -> skillway.v1.WatchSkillsRequest
-	9,  // 23: skillway.v1.Router.GetSkill:input_type -> skillway.v1.GetSkillRequest
-	11, // 24: skillway.v1.Router.ReadSkill:input_type -> skillway.v1.ReadSkillRequest
-	13, // 25: skillway.v1.Router.WaitApproval:input_type -> skillway.v1.WaitApprovalRequest
-	15, // 26: skillway.v1.Router.ConfirmApproval:input_type -> skillway.v1.ConfirmApprovalRequest
-	1,  // 27: skillway.v1.Router.Invoke:output_type -> skillway.v1.InvokeResponse
-	3,  // 28: skillway.v1.Router.InvokeStream:output_type -> skillway.v1.InvokeStreamResponse
-	29, // 29: skillway.v1.Router.Select:output_type -> skillway.v1.SelectResponse
-	30, // 30: skillway.v1.Router.Ask:output_type -> skillway.v1.AskResponse
-	31, // 31: skillway.v1.Router.Feedback:output_type -> skillway.v1.FeedbackResponse
-	6,  // 32: skillway.v1.Router.ListSkills:output_type -> skillway.v1.ListSkillsResponse
-	8,  // 33: skillway.v1.Router.WatchSkills:output_type -> skillway.v1.WatchSkillsResponse
-	10, // 34: skillway.v1.Router.GetSkill:output_type -> skillway.v1.GetSkillResponse
-	12, // 35: skillway.v1.Router.ReadSkill:output_type -> skillway.v1.ReadSkillResponse
-	14, // 36: skillway.v1.Router.WaitApproval:output_type -> skillway.v1.WaitApprovalResponse
-	16, // 37: skillway.v1.Router.ConfirmApproval:output_type -> skillway.v1.ConfirmApprovalResponse
-	27, // [27:38] is the sub-list for method output_type
-	16, // [16:27] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 0: skillway.v1.InvokeRequest.credentials:type_name -> skillway.v1.InvokeRequest.CredentialsEntry
+	19, // 1: skillway.v1.InvokeRequest.labels:type_name -> skillway.v1.InvokeRequest.LabelsEntry
+	20, // 2: skillway.v1.InvokeResponse.status:type_name -> skillway.v1.RunStatus
+	21, // 3: skillway.v1.InvokeResponse.error:type_name -> skillway.v1.Error
+	22, // 4: skillway.v1.InvokeResponse.token_use:type_name -> skillway.v1.TokenUse
+	2,  // 5: skillway.v1.InvokeResponse.fallback:type_name -> skillway.v1.Fallback
+	23, // 6: skillway.v1.InvokeResponse.deprecation:type_name -> skillway.v1.Deprecation
+	0,  // 7: skillway.v1.InvokeStreamRequest.call:type_name -> skillway.v1.InvokeRequest
+	24, // 8: skillway.v1.InvokeStreamRequest.cancel:type_name -> skillway.v1.Cancel
+	1,  // 9: skillway.v1.InvokeStreamResponse.result:type_name -> skillway.v1.InvokeResponse
+	25, // 10: skillway.v1.InvokeStreamResponse.progress:type_name -> skillway.v1.Progress
+	26, // 11: skillway.v1.InvokeStreamResponse.draining:type_name -> skillway.v1.Draining
+	21, // 12: skillway.v1.InvokeStreamResponse.error:type_name -> skillway.v1.Error
+	23, // 13: skillway.v1.Skill.deprecation:type_name -> skillway.v1.Deprecation
+	5,  // 14: skillway.v1.ListSkillsResponse.skills:type_name -> skillway.v1.Skill
+	5,  // 15: skillway.v1.WatchSkillsResponse.changed:type_name -> skillway.v1.Skill
+	5,  // 16: skillway.v1.GetSkillResponse.skill:type_name -> skillway.v1.Skill
+	27, // 17: skillway.v1.ReadSkillResponse.content:type_name -> skillway.v1.FileContent
+	28, // 18: skillway.v1.WaitApprovalResponse.approval:type_name -> skillway.v1.Approval
+	28, // 19: skillway.v1.ConfirmApprovalResponse.approval:type_name -> skillway.v1.Approval
+	0,  // 20: skillway.v1.Router.Invoke:input_type -> skillway.v1.InvokeRequest
+	3,  // 21: skillway.v1.Router.InvokeStream:input_type -> skillway.v1.InvokeStreamRequest
+	29, // 22: skillway.v1.Router.Select:input_type -> skillway.v1.SelectRequest
+	30, // 23: skillway.v1.Router.Ask:input_type -> skillway.v1.AskRequest
+	31, // 24: skillway.v1.Router.RunPlan:input_type -> skillway.v1.RunPlanRequest
+	32, // 25: skillway.v1.Router.Feedback:input_type -> skillway.v1.FeedbackRequest
+	6,  // 26: skillway.v1.Router.ListSkills:input_type -> skillway.v1.ListSkillsRequest
+	8,  // 27: skillway.v1.Router.WatchSkills:input_type -> skillway.v1.WatchSkillsRequest
+	10, // 28: skillway.v1.Router.GetSkill:input_type -> skillway.v1.GetSkillRequest
+	12, // 29: skillway.v1.Router.ReadSkill:input_type -> skillway.v1.ReadSkillRequest
+	14, // 30: skillway.v1.Router.WaitApproval:input_type -> skillway.v1.WaitApprovalRequest
+	16, // 31: skillway.v1.Router.ConfirmApproval:input_type -> skillway.v1.ConfirmApprovalRequest
+	1,  // 32: skillway.v1.Router.Invoke:output_type -> skillway.v1.InvokeResponse
+	4,  // 33: skillway.v1.Router.InvokeStream:output_type -> skillway.v1.InvokeStreamResponse
+	33, // 34: skillway.v1.Router.Select:output_type -> skillway.v1.SelectResponse
+	34, // 35: skillway.v1.Router.Ask:output_type -> skillway.v1.AskResponse
+	35, // 36: skillway.v1.Router.RunPlan:output_type -> skillway.v1.RunPlanResponse
+	36, // 37: skillway.v1.Router.Feedback:output_type -> skillway.v1.FeedbackResponse
+	7,  // 38: skillway.v1.Router.ListSkills:output_type -> skillway.v1.ListSkillsResponse
+	9,  // 39: skillway.v1.Router.WatchSkills:output_type -> skillway.v1.WatchSkillsResponse
+	11, // 40: skillway.v1.Router.GetSkill:output_type -> skillway.v1.GetSkillResponse
+	13, // 41: skillway.v1.Router.ReadSkill:output_type -> skillway.v1.ReadSkillResponse
+	15, // 42: skillway.v1.Router.WaitApproval:output_type -> skillway.v1.WaitApprovalResponse
+	17, // 43: skillway.v1.Router.ConfirmApproval:output_type -> skillway.v1.ConfirmApprovalResponse
+	32, // [32:44] is the sub-list for method output_type
+	20, // [20:32] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_skillway_v1_router_proto_init() }
@@ -1519,13 +1706,14 @@ func file_skillway_v1_router_proto_init() {
 	}
 	file_skillway_v1_approval_proto_init()
 	file_skillway_v1_call_proto_init()
+	file_skillway_v1_plan_proto_init()
 	file_skillway_v1_selection_proto_init()
-	file_skillway_v1_router_proto_msgTypes[2].OneofWrappers = []any{
+	file_skillway_v1_router_proto_msgTypes[3].OneofWrappers = []any{
 		(*InvokeStreamRequest_Call)(nil),
 		(*InvokeStreamRequest_ArgumentsPart)(nil),
 		(*InvokeStreamRequest_Cancel)(nil),
 	}
-	file_skillway_v1_router_proto_msgTypes[3].OneofWrappers = []any{
+	file_skillway_v1_router_proto_msgTypes[4].OneofWrappers = []any{
 		(*InvokeStreamResponse_Result)(nil),
 		(*InvokeStreamResponse_OutputPart)(nil),
 		(*InvokeStreamResponse_Progress)(nil),
@@ -1538,7 +1726,7 @@ func file_skillway_v1_router_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skillway_v1_router_proto_rawDesc), len(file_skillway_v1_router_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

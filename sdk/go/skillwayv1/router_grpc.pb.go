@@ -23,6 +23,7 @@ const (
 	Router_InvokeStream_FullMethodName    = "/skillway.v1.Router/InvokeStream"
 	Router_Select_FullMethodName          = "/skillway.v1.Router/Select"
 	Router_Ask_FullMethodName             = "/skillway.v1.Router/Ask"
+	Router_RunPlan_FullMethodName         = "/skillway.v1.Router/RunPlan"
 	Router_Feedback_FullMethodName        = "/skillway.v1.Router/Feedback"
 	Router_ListSkills_FullMethodName      = "/skillway.v1.Router/ListSkills"
 	Router_WatchSkills_FullMethodName     = "/skillway.v1.Router/WatchSkills"
@@ -50,6 +51,8 @@ type RouterClient interface {
 	Select(ctx context.Context, in *SelectRequest, opts ...grpc.CallOption) (*SelectResponse, error)
 	// Picks a skill, fills in its arguments and calls it.
 	Ask(ctx context.Context, in *AskRequest, opts ...grpc.CallOption) (*AskResponse, error)
+	// Checks a plan whole, and runs its steps as a graph.
+	RunPlan(ctx context.Context, in *RunPlanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunPlanResponse], error)
 	// Confirms or corrects picks. Needs the scope `feedback`.
 	Feedback(ctx context.Context, in *FeedbackRequest, opts ...grpc.CallOption) (*FeedbackResponse, error)
 	// Lists the skills that can be called, by name.
@@ -117,6 +120,25 @@ func (c *routerClient) Ask(ctx context.Context, in *AskRequest, opts ...grpc.Cal
 	return out, nil
 }
 
+func (c *routerClient) RunPlan(ctx context.Context, in *RunPlanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunPlanResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Router_ServiceDesc.Streams[1], Router_RunPlan_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RunPlanRequest, RunPlanResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Router_RunPlanClient = grpc.ServerStreamingClient[RunPlanResponse]
+
 func (c *routerClient) Feedback(ctx context.Context, in *FeedbackRequest, opts ...grpc.CallOption) (*FeedbackResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(FeedbackResponse)
@@ -139,7 +161,7 @@ func (c *routerClient) ListSkills(ctx context.Context, in *ListSkillsRequest, op
 
 func (c *routerClient) WatchSkills(ctx context.Context, in *WatchSkillsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchSkillsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Router_ServiceDesc.Streams[1], Router_WatchSkills_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Router_ServiceDesc.Streams[2], Router_WatchSkills_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -214,6 +236,8 @@ type RouterServer interface {
 	Select(context.Context, *SelectRequest) (*SelectResponse, error)
 	// Picks a skill, fills in its arguments and calls it.
 	Ask(context.Context, *AskRequest) (*AskResponse, error)
+	// Checks a plan whole, and runs its steps as a graph.
+	RunPlan(*RunPlanRequest, grpc.ServerStreamingServer[RunPlanResponse]) error
 	// Confirms or corrects picks. Needs the scope `feedback`.
 	Feedback(context.Context, *FeedbackRequest) (*FeedbackResponse, error)
 	// Lists the skills that can be called, by name.
@@ -249,6 +273,9 @@ func (UnimplementedRouterServer) Select(context.Context, *SelectRequest) (*Selec
 }
 func (UnimplementedRouterServer) Ask(context.Context, *AskRequest) (*AskResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Ask not implemented")
+}
+func (UnimplementedRouterServer) RunPlan(*RunPlanRequest, grpc.ServerStreamingServer[RunPlanResponse]) error {
+	return status.Error(codes.Unimplemented, "method RunPlan not implemented")
 }
 func (UnimplementedRouterServer) Feedback(context.Context, *FeedbackRequest) (*FeedbackResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Feedback not implemented")
@@ -352,6 +379,17 @@ func _Router_Ask_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _Router_RunPlan_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RunPlanRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(RouterServer).RunPlan(m, &grpc.GenericServerStream[RunPlanRequest, RunPlanResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Router_RunPlanServer = grpc.ServerStreamingServer[RunPlanResponse]
 
 func _Router_Feedback_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(FeedbackRequest)
@@ -522,6 +560,11 @@ var Router_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Router_InvokeStream_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "RunPlan",
+			Handler:       _Router_RunPlan_Handler,
+			ServerStreams: true,
 		},
 		{
 			StreamName:    "WatchSkills",

@@ -35,6 +35,8 @@ const (
 	AskOutcome_ASK_OUTCOME_QUESTION AskOutcome = 3
 	// The call was made, and `status` says how it ended.
 	AskOutcome_ASK_OUTCOME_CALLED AskOutcome = 4
+	// The request was for several things, and `plan` says how they went.
+	AskOutcome_ASK_OUTCOME_PLAN_RAN AskOutcome = 5
 )
 
 // Enum value maps for AskOutcome.
@@ -45,6 +47,7 @@ var (
 		2: "ASK_OUTCOME_PICKED",
 		3: "ASK_OUTCOME_QUESTION",
 		4: "ASK_OUTCOME_CALLED",
+		5: "ASK_OUTCOME_PLAN_RAN",
 	}
 	AskOutcome_value = map[string]int32{
 		"ASK_OUTCOME_UNSPECIFIED": 0,
@@ -52,6 +55,7 @@ var (
 		"ASK_OUTCOME_PICKED":      2,
 		"ASK_OUTCOME_QUESTION":    3,
 		"ASK_OUTCOME_CALLED":      4,
+		"ASK_OUTCOME_PLAN_RAN":    5,
 	}
 )
 
@@ -145,7 +149,9 @@ type SelectRequest struct {
 	// The conversation before `text`, oldest first; 32 turns at most. They give "cancel it" its meaning.
 	Turns []*Turn `protobuf:"bytes,3,rep,name=turns,proto3" json:"turns,omitempty"`
 	// Argument values that the caller already has, as a JSON object; empty for none.
-	KnownJson     string `protobuf:"bytes,4,opt,name=known_json,json=knownJson,proto3" json:"known_json,omitempty"`
+	KnownJson string `protobuf:"bytes,4,opt,name=known_json,json=knownJson,proto3" json:"known_json,omitempty"`
+	// Asks for `tools_json`, as in ListSkillsRequest.
+	ToolFormat    string `protobuf:"bytes,5,opt,name=tool_format,json=toolFormat,proto3" json:"tool_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +210,13 @@ func (x *SelectRequest) GetTurns() []*Turn {
 func (x *SelectRequest) GetKnownJson() string {
 	if x != nil {
 		return x.KnownJson
+	}
+	return ""
+}
+
+func (x *SelectRequest) GetToolFormat() string {
+	if x != nil {
+		return x.ToolFormat
 	}
 	return ""
 }
@@ -279,7 +292,9 @@ type SelectResponse struct {
 	// The LLM tokens that were spent.
 	TokenUse *TokenUse `protobuf:"bytes,6,opt,name=token_use,json=tokenUse,proto3" json:"token_use,omitempty"`
 	// Whether the decision was made earlier.
-	Cached        bool `protobuf:"varint,7,opt,name=cached,proto3" json:"cached,omitempty"`
+	Cached bool `protobuf:"varint,7,opt,name=cached,proto3" json:"cached,omitempty"`
+	// With `tool_format`: the shortlist as the `tools` array of a request to that provider.
+	ToolsJson     string `protobuf:"bytes,8,opt,name=tools_json,json=toolsJson,proto3" json:"tools_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +376,13 @@ func (x *SelectResponse) GetCached() bool {
 		return x.Cached
 	}
 	return false
+}
+
+func (x *SelectResponse) GetToolsJson() string {
+	if x != nil {
+		return x.ToolsJson
+	}
+	return ""
 }
 
 // A skill on the shortlist.
@@ -458,7 +480,12 @@ type AskRequest struct {
 	// When positive, the deadline for selecting, filling in and calling together.
 	TimeoutMs uint64 `protobuf:"varint,9,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
 	// As in InvokeRequest. The LLM never sees them.
-	Credentials   map[string]string `protobuf:"bytes,10,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Credentials map[string]string `protobuf:"bytes,10,rep,name=credentials,proto3" json:"credentials,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in InvokeRequest.
+	Labels map[string]string `protobuf:"bytes,11,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The approval that an earlier try of this request was told to get. A router repeats the call or plan that it made
+	// of the same request when this or a key is set; with `skill` too, any router takes `known_json` as the arguments.
+	ApprovalId    string `protobuf:"bytes,12,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -563,14 +590,28 @@ func (x *AskRequest) GetCredentials() map[string]string {
 	return nil
 }
 
+func (x *AskRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *AskRequest) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
 // What came of an Ask.
 type AskResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How far it came.
 	Outcome AskOutcome `protobuf:"varint,1,opt,name=outcome,proto3,enum=skillway.v1.AskOutcome" json:"outcome,omitempty"`
-	// The skill; empty when none fits.
+	// The skill; empty when none fits, and for a plan.
 	Skill string `protobuf:"bytes,2,opt,name=skill,proto3" json:"skill,omitempty"`
-	// The selection; unset when the request named the skill.
+	// The selection; unset when the request named the skill, and for a plan.
 	Selection *SelectResponse `protobuf:"bytes,3,opt,name=selection,proto3" json:"selection,omitempty"`
 	// The arguments as far as they are known, as JSON text. Send them back as `known_json` with the answer to a question.
 	ArgumentsJson string `protobuf:"bytes,4,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
@@ -592,7 +633,19 @@ type AskResponse struct {
 	// The LLM tokens that selecting, filling in and the handler spent.
 	TokenUse *TokenUse `protobuf:"bytes,12,opt,name=token_use,json=tokenUse,proto3" json:"token_use,omitempty"`
 	// Why the arguments were not filled in.
-	Notice        string `protobuf:"bytes,13,opt,name=notice,proto3" json:"notice,omitempty"`
+	Notice string `protobuf:"bytes,13,opt,name=notice,proto3" json:"notice,omitempty"`
+	// As in InvokeResponse.
+	Summary string `protobuf:"bytes,14,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Set when the skill failed and the result is a fallback: the reason of the error that it stands in for.
+	FallbackReason string `protobuf:"bytes,15,opt,name=fallback_reason,json=fallbackReason,proto3" json:"fallback_reason,omitempty"`
+	// As in InvokeResponse. A fallback without it is a cached result past its TTL.
+	ServedBy string `protobuf:"bytes,16,opt,name=served_by,json=servedBy,proto3" json:"served_by,omitempty"`
+	// As in InvokeResponse.
+	Deprecation *Deprecation `protobuf:"bytes,17,opt,name=deprecation,proto3" json:"deprecation,omitempty"`
+	// For a request for several things: the plan, as RunPlan takes it.
+	PlanJson string `protobuf:"bytes,18,opt,name=plan_json,json=planJson,proto3" json:"plan_json,omitempty"`
+	// What the plan did.
+	Plan          *PlanReport `protobuf:"bytes,19,opt,name=plan,proto3" json:"plan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -718,6 +771,48 @@ func (x *AskResponse) GetNotice() string {
 	return ""
 }
 
+func (x *AskResponse) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *AskResponse) GetFallbackReason() string {
+	if x != nil {
+		return x.FallbackReason
+	}
+	return ""
+}
+
+func (x *AskResponse) GetServedBy() string {
+	if x != nil {
+		return x.ServedBy
+	}
+	return ""
+}
+
+func (x *AskResponse) GetDeprecation() *Deprecation {
+	if x != nil {
+		return x.Deprecation
+	}
+	return nil
+}
+
+func (x *AskResponse) GetPlanJson() string {
+	if x != nil {
+		return x.PlanJson
+	}
+	return ""
+}
+
+func (x *AskResponse) GetPlan() *PlanReport {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
 // An argument that has no value yet, or none that is valid.
 type NeededField struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -783,7 +878,13 @@ type Verdict struct {
 	// In place of `skill`: no skill is right for it.
 	NoSkill bool `protobuf:"varint,3,opt,name=no_skill,json=noSkill,proto3" json:"no_skill,omitempty"`
 	// Whether the task got done.
-	Outcome       TaskOutcome `protobuf:"varint,4,opt,name=outcome,proto3,enum=skillway.v1.TaskOutcome" json:"outcome,omitempty"`
+	Outcome TaskOutcome `protobuf:"varint,4,opt,name=outcome,proto3,enum=skillway.v1.TaskOutcome" json:"outcome,omitempty"`
+	// The skill that was picked, if known. One that is not `skill` counts against its version's rollout.
+	Picked string `protobuf:"bytes,5,opt,name=picked,proto3" json:"picked,omitempty"`
+	// The end user of the call that followed the pick, which tells what version it reached.
+	User string `protobuf:"bytes,6,opt,name=user,proto3" json:"user,omitempty"`
+	// That call's conversation, likewise.
+	Conversation  string `protobuf:"bytes,7,opt,name=conversation,proto3" json:"conversation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +945,27 @@ func (x *Verdict) GetOutcome() TaskOutcome {
 		return x.Outcome
 	}
 	return TaskOutcome_TASK_OUTCOME_UNSPECIFIED
+}
+
+func (x *Verdict) GetPicked() string {
+	if x != nil {
+		return x.Picked
+	}
+	return ""
+}
+
+func (x *Verdict) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Verdict) GetConversation() string {
+	if x != nil {
+		return x.Conversation
+	}
+	return ""
 }
 
 // Confirmed and corrected picks.
@@ -1565,16 +1687,18 @@ var File_skillway_v1_selection_proto protoreflect.FileDescriptor
 
 const file_skillway_v1_selection_proto_rawDesc = "" +
 	"\n" +
-	"\x1bskillway/v1/selection.proto\x12\vskillway.v1\x1a\x16skillway/v1/call.proto\"\x7f\n" +
+	"\x1bskillway/v1/selection.proto\x12\vskillway.v1\x1a\x16skillway/v1/call.proto\x1a\x16skillway/v1/plan.proto\"\xa0\x01\n" +
 	"\rSelectRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04tags\x18\x02 \x03(\tR\x04tags\x12'\n" +
 	"\x05turns\x18\x03 \x03(\v2\x11.skillway.v1.TurnR\x05turns\x12\x1d\n" +
 	"\n" +
-	"known_json\x18\x04 \x01(\tR\tknownJson\".\n" +
+	"known_json\x18\x04 \x01(\tR\tknownJson\x12\x1f\n" +
+	"\vtool_format\x18\x05 \x01(\tR\n" +
+	"toolFormat\".\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04role\x18\x01 \x01(\tR\x04role\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xec\x01\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\x8b\x02\n" +
 	"\x0eSelectResponse\x12\x12\n" +
 	"\x04pick\x18\x01 \x01(\tR\x04pick\x126\n" +
 	"\n" +
@@ -1584,12 +1708,14 @@ const file_skillway_v1_selection_proto_rawDesc = "" +
 	"\x05close\x18\x04 \x01(\bR\x05close\x12\x16\n" +
 	"\x06notice\x18\x05 \x01(\tR\x06notice\x122\n" +
 	"\ttoken_use\x18\x06 \x01(\v2\x15.skillway.v1.TokenUseR\btokenUse\x12\x16\n" +
-	"\x06cached\x18\a \x01(\bR\x06cached\"q\n" +
+	"\x06cached\x18\a \x01(\bR\x06cached\x12\x1d\n" +
+	"\n" +
+	"tools_json\x18\b \x01(\tR\ttoolsJson\"q\n" +
 	"\tCandidate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05score\x18\x02 \x01(\x01R\x05score\x12\x18\n" +
 	"\areasons\x18\x03 \x03(\tR\areasons\x12 \n" +
-	"\vdescription\x18\x04 \x01(\tR\vdescription\"\x9e\x03\n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\"\xb7\x04\n" +
 	"\n" +
 	"AskRequest\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
@@ -1604,10 +1730,16 @@ const file_skillway_v1_selection_proto_rawDesc = "" +
 	"\n" +
 	"timeout_ms\x18\t \x01(\x04R\ttimeoutMs\x12J\n" +
 	"\vcredentials\x18\n" +
-	" \x03(\v2(.skillway.v1.AskRequest.CredentialsEntryR\vcredentials\x1a>\n" +
+	" \x03(\v2(.skillway.v1.AskRequest.CredentialsEntryR\vcredentials\x12;\n" +
+	"\x06labels\x18\v \x03(\v2#.skillway.v1.AskRequest.LabelsEntryR\x06labels\x12\x1f\n" +
+	"\vapproval_id\x18\f \x01(\tR\n" +
+	"approvalId\x1a>\n" +
 	"\x10CredentialsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf4\x05\n" +
 	"\vAskResponse\x121\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x17.skillway.v1.AskOutcomeR\aoutcome\x12\x14\n" +
 	"\x05skill\x18\x02 \x01(\tR\x05skill\x129\n" +
@@ -1623,15 +1755,24 @@ const file_skillway_v1_selection_proto_rawDesc = "" +
 	" \x01(\v2\x12.skillway.v1.ErrorR\x05error\x12\x15\n" +
 	"\x06run_id\x18\v \x01(\tR\x05runId\x122\n" +
 	"\ttoken_use\x18\f \x01(\v2\x15.skillway.v1.TokenUseR\btokenUse\x12\x16\n" +
-	"\x06notice\x18\r \x01(\tR\x06notice\"C\n" +
+	"\x06notice\x18\r \x01(\tR\x06notice\x12\x18\n" +
+	"\asummary\x18\x0e \x01(\tR\asummary\x12'\n" +
+	"\x0ffallback_reason\x18\x0f \x01(\tR\x0efallbackReason\x12\x1b\n" +
+	"\tserved_by\x18\x10 \x01(\tR\bservedBy\x12:\n" +
+	"\vdeprecation\x18\x11 \x01(\v2\x18.skillway.v1.DeprecationR\vdeprecation\x12\x1b\n" +
+	"\tplan_json\x18\x12 \x01(\tR\bplanJson\x12+\n" +
+	"\x04plan\x18\x13 \x01(\v2\x17.skillway.v1.PlanReportR\x04plan\"C\n" +
 	"\vNeededField\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\"\x82\x01\n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\"\xd2\x01\n" +
 	"\aVerdict\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05skill\x18\x02 \x01(\tR\x05skill\x12\x19\n" +
 	"\bno_skill\x18\x03 \x01(\bR\anoSkill\x122\n" +
-	"\aoutcome\x18\x04 \x01(\x0e2\x18.skillway.v1.TaskOutcomeR\aoutcome\"C\n" +
+	"\aoutcome\x18\x04 \x01(\x0e2\x18.skillway.v1.TaskOutcomeR\aoutcome\x12\x16\n" +
+	"\x06picked\x18\x05 \x01(\tR\x06picked\x12\x12\n" +
+	"\x04user\x18\x06 \x01(\tR\x04user\x12\"\n" +
+	"\fconversation\x18\a \x01(\tR\fconversation\"C\n" +
 	"\x0fFeedbackRequest\x120\n" +
 	"\bverdicts\x18\x01 \x03(\v2\x14.skillway.v1.VerdictR\bverdicts\"<\n" +
 	"\x10FeedbackResponse\x12\x10\n" +
@@ -1671,14 +1812,15 @@ const file_skillway_v1_selection_proto_rawDesc = "" +
 	"\x06stored\x18\x01 \x03(\v2\x14.skillway.v1.ExampleR\x06stored\x12\x18\n" +
 	"\aremoved\x18\x02 \x03(\tR\aremoved\x12\x16\n" +
 	"\x06synced\x18\x03 \x01(\bR\x06synced\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\x03R\brevision*\x8d\x01\n" +
+	"\brevision\x18\x04 \x01(\x03R\brevision*\xa7\x01\n" +
 	"\n" +
 	"AskOutcome\x12\x1b\n" +
 	"\x17ASK_OUTCOME_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14ASK_OUTCOME_NO_SKILL\x10\x01\x12\x16\n" +
 	"\x12ASK_OUTCOME_PICKED\x10\x02\x12\x18\n" +
 	"\x14ASK_OUTCOME_QUESTION\x10\x03\x12\x16\n" +
-	"\x12ASK_OUTCOME_CALLED\x10\x04*]\n" +
+	"\x12ASK_OUTCOME_CALLED\x10\x04\x12\x18\n" +
+	"\x14ASK_OUTCOME_PLAN_RAN\x10\x05*]\n" +
 	"\vTaskOutcome\x12\x1c\n" +
 	"\x18TASK_OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11TASK_OUTCOME_DONE\x10\x01\x12\x19\n" +
@@ -1698,7 +1840,7 @@ func file_skillway_v1_selection_proto_rawDescGZIP() []byte {
 }
 
 var file_skillway_v1_selection_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_skillway_v1_selection_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_skillway_v1_selection_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_skillway_v1_selection_proto_goTypes = []any{
 	(AskOutcome)(0),                // 0: skillway.v1.AskOutcome
 	(TaskOutcome)(0),               // 1: skillway.v1.TaskOutcome
@@ -1724,33 +1866,39 @@ var file_skillway_v1_selection_proto_goTypes = []any{
 	(*WatchExamplesRequest)(nil),   // 21: skillway.v1.WatchExamplesRequest
 	(*WatchExamplesResponse)(nil),  // 22: skillway.v1.WatchExamplesResponse
 	nil,                            // 23: skillway.v1.AskRequest.CredentialsEntry
-	(*TokenUse)(nil),               // 24: skillway.v1.TokenUse
-	(RunStatus)(0),                 // 25: skillway.v1.RunStatus
-	(*Error)(nil),                  // 26: skillway.v1.Error
+	nil,                            // 24: skillway.v1.AskRequest.LabelsEntry
+	(*TokenUse)(nil),               // 25: skillway.v1.TokenUse
+	(RunStatus)(0),                 // 26: skillway.v1.RunStatus
+	(*Error)(nil),                  // 27: skillway.v1.Error
+	(*Deprecation)(nil),            // 28: skillway.v1.Deprecation
+	(*PlanReport)(nil),             // 29: skillway.v1.PlanReport
 }
 var file_skillway_v1_selection_proto_depIdxs = []int32{
 	3,  // 0: skillway.v1.SelectRequest.turns:type_name -> skillway.v1.Turn
 	5,  // 1: skillway.v1.SelectResponse.candidates:type_name -> skillway.v1.Candidate
-	24, // 2: skillway.v1.SelectResponse.token_use:type_name -> skillway.v1.TokenUse
+	25, // 2: skillway.v1.SelectResponse.token_use:type_name -> skillway.v1.TokenUse
 	3,  // 3: skillway.v1.AskRequest.turns:type_name -> skillway.v1.Turn
 	23, // 4: skillway.v1.AskRequest.credentials:type_name -> skillway.v1.AskRequest.CredentialsEntry
-	0,  // 5: skillway.v1.AskResponse.outcome:type_name -> skillway.v1.AskOutcome
-	4,  // 6: skillway.v1.AskResponse.selection:type_name -> skillway.v1.SelectResponse
-	8,  // 7: skillway.v1.AskResponse.needs:type_name -> skillway.v1.NeededField
-	25, // 8: skillway.v1.AskResponse.status:type_name -> skillway.v1.RunStatus
-	26, // 9: skillway.v1.AskResponse.error:type_name -> skillway.v1.Error
-	24, // 10: skillway.v1.AskResponse.token_use:type_name -> skillway.v1.TokenUse
-	1,  // 11: skillway.v1.Verdict.outcome:type_name -> skillway.v1.TaskOutcome
-	9,  // 12: skillway.v1.FeedbackRequest.verdicts:type_name -> skillway.v1.Verdict
-	1,  // 13: skillway.v1.Example.outcome:type_name -> skillway.v1.TaskOutcome
-	12, // 14: skillway.v1.ListFeedbackResponse.examples:type_name -> skillway.v1.Example
-	12, // 15: skillway.v1.StoreExamplesRequest.examples:type_name -> skillway.v1.Example
-	12, // 16: skillway.v1.WatchExamplesResponse.stored:type_name -> skillway.v1.Example
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	24, // 5: skillway.v1.AskRequest.labels:type_name -> skillway.v1.AskRequest.LabelsEntry
+	0,  // 6: skillway.v1.AskResponse.outcome:type_name -> skillway.v1.AskOutcome
+	4,  // 7: skillway.v1.AskResponse.selection:type_name -> skillway.v1.SelectResponse
+	8,  // 8: skillway.v1.AskResponse.needs:type_name -> skillway.v1.NeededField
+	26, // 9: skillway.v1.AskResponse.status:type_name -> skillway.v1.RunStatus
+	27, // 10: skillway.v1.AskResponse.error:type_name -> skillway.v1.Error
+	25, // 11: skillway.v1.AskResponse.token_use:type_name -> skillway.v1.TokenUse
+	28, // 12: skillway.v1.AskResponse.deprecation:type_name -> skillway.v1.Deprecation
+	29, // 13: skillway.v1.AskResponse.plan:type_name -> skillway.v1.PlanReport
+	1,  // 14: skillway.v1.Verdict.outcome:type_name -> skillway.v1.TaskOutcome
+	9,  // 15: skillway.v1.FeedbackRequest.verdicts:type_name -> skillway.v1.Verdict
+	1,  // 16: skillway.v1.Example.outcome:type_name -> skillway.v1.TaskOutcome
+	12, // 17: skillway.v1.ListFeedbackResponse.examples:type_name -> skillway.v1.Example
+	12, // 18: skillway.v1.StoreExamplesRequest.examples:type_name -> skillway.v1.Example
+	12, // 19: skillway.v1.WatchExamplesResponse.stored:type_name -> skillway.v1.Example
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_skillway_v1_selection_proto_init() }
@@ -1759,13 +1907,14 @@ func file_skillway_v1_selection_proto_init() {
 		return
 	}
 	file_skillway_v1_call_proto_init()
+	file_skillway_v1_plan_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skillway_v1_selection_proto_rawDesc), len(file_skillway_v1_selection_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

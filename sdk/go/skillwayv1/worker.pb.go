@@ -352,7 +352,9 @@ type ExecuteResponse struct {
 	// The side effects that the handler reported, such as `write:orders`.
 	SideEffects []string `protobuf:"bytes,5,rep,name=side_effects,json=sideEffects,proto3" json:"side_effects,omitempty"`
 	// The LLM tokens that the handler spent.
-	TokenUse      *TokenUse `protobuf:"bytes,6,opt,name=token_use,json=tokenUse,proto3" json:"token_use,omitempty"`
+	TokenUse *TokenUse `protobuf:"bytes,6,opt,name=token_use,json=tokenUse,proto3" json:"token_use,omitempty"`
+	// Values for the metrics that the contract's `observability` declares, by name.
+	Metrics       map[string]float64 `protobuf:"bytes,7,rep,name=metrics,proto3" json:"metrics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +440,13 @@ func (x *ExecuteResponse) GetSideEffects() []string {
 func (x *ExecuteResponse) GetTokenUse() *TokenUse {
 	if x != nil {
 		return x.TokenUse
+	}
+	return nil
+}
+
+func (x *ExecuteResponse) GetMetrics() map[string]float64 {
+	if x != nil {
+		return x.Metrics
 	}
 	return nil
 }
@@ -985,7 +994,7 @@ const file_skillway_v1_worker_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aD\n" +
 	"\x16DependencyResultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa7\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x03\n" +
 	"\x0fExecuteResponse\x12!\n" +
 	"\voutput_json\x18\x01 \x01(\tH\x00R\n" +
 	"outputJson\x120\n" +
@@ -994,7 +1003,11 @@ const file_skillway_v1_worker_proto_rawDesc = "" +
 	"notStarted\x12!\n" +
 	"\fstate_events\x18\x04 \x03(\tR\vstateEvents\x12!\n" +
 	"\fside_effects\x18\x05 \x03(\tR\vsideEffects\x122\n" +
-	"\ttoken_use\x18\x06 \x01(\v2\x15.skillway.v1.TokenUseR\btokenUseB\t\n" +
+	"\ttoken_use\x18\x06 \x01(\v2\x15.skillway.v1.TokenUseR\btokenUse\x12C\n" +
+	"\ametrics\x18\a \x03(\v2).skillway.v1.ExecuteResponse.MetricsEntryR\ametrics\x1a:\n" +
+	"\fMetricsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01B\t\n" +
 	"\aoutcome\"\x90\x01\n" +
 	"\aFailure\x12,\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x18.skillway.v1.FailureKindR\x04kind\x12\x18\n" +
@@ -1052,7 +1065,7 @@ func file_skillway_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_skillway_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_skillway_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_skillway_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_skillway_v1_worker_proto_goTypes = []any{
 	(FailureKind)(0),              // 0: skillway.v1.FailureKind
 	(*ExecuteRequest)(nil),        // 1: skillway.v1.ExecuteRequest
@@ -1066,11 +1079,12 @@ var file_skillway_v1_worker_proto_goTypes = []any{
 	(*ReadFileResponse)(nil),      // 9: skillway.v1.ReadFileResponse
 	nil,                           // 10: skillway.v1.CallContext.CredentialsEntry
 	nil,                           // 11: skillway.v1.CallContext.DependencyResultsEntry
-	(*TokenUse)(nil),              // 12: skillway.v1.TokenUse
-	(*Cancel)(nil),                // 13: skillway.v1.Cancel
-	(*Progress)(nil),              // 14: skillway.v1.Progress
-	(*Draining)(nil),              // 15: skillway.v1.Draining
-	(*FileContent)(nil),           // 16: skillway.v1.FileContent
+	nil,                           // 12: skillway.v1.ExecuteResponse.MetricsEntry
+	(*TokenUse)(nil),              // 13: skillway.v1.TokenUse
+	(*Cancel)(nil),                // 14: skillway.v1.Cancel
+	(*Progress)(nil),              // 15: skillway.v1.Progress
+	(*Draining)(nil),              // 16: skillway.v1.Draining
+	(*FileContent)(nil),           // 17: skillway.v1.FileContent
 }
 var file_skillway_v1_worker_proto_depIdxs = []int32{
 	2,  // 0: skillway.v1.ExecuteRequest.context:type_name -> skillway.v1.CallContext
@@ -1078,25 +1092,26 @@ var file_skillway_v1_worker_proto_depIdxs = []int32{
 	11, // 2: skillway.v1.CallContext.dependency_results:type_name -> skillway.v1.CallContext.DependencyResultsEntry
 	4,  // 3: skillway.v1.ExecuteResponse.failure:type_name -> skillway.v1.Failure
 	5,  // 4: skillway.v1.ExecuteResponse.not_started:type_name -> skillway.v1.NotStarted
-	12, // 5: skillway.v1.ExecuteResponse.token_use:type_name -> skillway.v1.TokenUse
-	0,  // 6: skillway.v1.Failure.kind:type_name -> skillway.v1.FailureKind
-	1,  // 7: skillway.v1.ExecuteStreamRequest.call:type_name -> skillway.v1.ExecuteRequest
-	13, // 8: skillway.v1.ExecuteStreamRequest.cancel:type_name -> skillway.v1.Cancel
-	3,  // 9: skillway.v1.ExecuteStreamResponse.result:type_name -> skillway.v1.ExecuteResponse
-	14, // 10: skillway.v1.ExecuteStreamResponse.progress:type_name -> skillway.v1.Progress
-	15, // 11: skillway.v1.ExecuteStreamResponse.draining:type_name -> skillway.v1.Draining
-	16, // 12: skillway.v1.ReadFileResponse.content:type_name -> skillway.v1.FileContent
-	1,  // 13: skillway.v1.Worker.Execute:input_type -> skillway.v1.ExecuteRequest
-	6,  // 14: skillway.v1.Worker.ExecuteStream:input_type -> skillway.v1.ExecuteStreamRequest
-	8,  // 15: skillway.v1.Worker.ReadFile:input_type -> skillway.v1.ReadFileRequest
-	3,  // 16: skillway.v1.Worker.Execute:output_type -> skillway.v1.ExecuteResponse
-	7,  // 17: skillway.v1.Worker.ExecuteStream:output_type -> skillway.v1.ExecuteStreamResponse
-	9,  // 18: skillway.v1.Worker.ReadFile:output_type -> skillway.v1.ReadFileResponse
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	13, // 5: skillway.v1.ExecuteResponse.token_use:type_name -> skillway.v1.TokenUse
+	12, // 6: skillway.v1.ExecuteResponse.metrics:type_name -> skillway.v1.ExecuteResponse.MetricsEntry
+	0,  // 7: skillway.v1.Failure.kind:type_name -> skillway.v1.FailureKind
+	1,  // 8: skillway.v1.ExecuteStreamRequest.call:type_name -> skillway.v1.ExecuteRequest
+	14, // 9: skillway.v1.ExecuteStreamRequest.cancel:type_name -> skillway.v1.Cancel
+	3,  // 10: skillway.v1.ExecuteStreamResponse.result:type_name -> skillway.v1.ExecuteResponse
+	15, // 11: skillway.v1.ExecuteStreamResponse.progress:type_name -> skillway.v1.Progress
+	16, // 12: skillway.v1.ExecuteStreamResponse.draining:type_name -> skillway.v1.Draining
+	17, // 13: skillway.v1.ReadFileResponse.content:type_name -> skillway.v1.FileContent
+	1,  // 14: skillway.v1.Worker.Execute:input_type -> skillway.v1.ExecuteRequest
+	6,  // 15: skillway.v1.Worker.ExecuteStream:input_type -> skillway.v1.ExecuteStreamRequest
+	8,  // 16: skillway.v1.Worker.ReadFile:input_type -> skillway.v1.ReadFileRequest
+	3,  // 17: skillway.v1.Worker.Execute:output_type -> skillway.v1.ExecuteResponse
+	7,  // 18: skillway.v1.Worker.ExecuteStream:output_type -> skillway.v1.ExecuteStreamResponse
+	9,  // 19: skillway.v1.Worker.ReadFile:output_type -> skillway.v1.ReadFileResponse
+	17, // [17:20] is the sub-list for method output_type
+	14, // [14:17] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_skillway_v1_worker_proto_init() }
@@ -1127,7 +1142,7 @@ func file_skillway_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_skillway_v1_worker_proto_rawDesc), len(file_skillway_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -56,6 +56,7 @@ async fn report(_: Nothing, call: Context) -> Result<(), SkillError> {
     call.emit("done");
     call.side_effect("read:orders");
     call.used_tokens(3, 4);
+    call.metric("rows", 2.5);
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use skillway_sdk::{AskRequest, Call, Client, MeshError};
+use skillway_sdk::{AskRequest, Call, Client, MeshError, v1};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 #[derive(Default, Deserialize)]
@@ -28,6 +28,12 @@ async fn carry_out(client: &Client, order: Order) -> Result<Value, MeshError> {
         "get" => return Ok(client.get_skill(&order.skill).await?.contract_json.into()),
         "read" => return Ok(String::from_utf8_lossy(&client.read_skill(&order.skill, "").await?.data).into()),
         "select" => return Ok(client.select(order.text).await?.pick.into()),
+        "plan" => {
+            let (plan_json, idempotency_key) = (order.arguments.to_string(), order.key);
+            let request = v1::RunPlanRequest { plan_json, idempotency_key, ..Default::default() };
+            let report = client.run_plan(request, |_| println!("{}", json!({"id": order.id, "progress": ""}))).await?;
+            return Ok(report.output_json.into());
+        }
         "ask" => {
             let request =
                 AskRequest { text: order.text, known_json: order.arguments.to_string(), ..Default::default() };

@@ -1,14 +1,17 @@
 import { type Answer, answerFor, type Arguments, type CallOptions, requestFor } from "./call.js";
 import { CallStream, StreamLost } from "./call-stream.js";
-import { hasReason, MAY_HAVE_RUN, MeshError } from "./errors.js";
+import { hasReason, MAY_HAVE_RUN, MeshError, outcomeUnknown } from "./errors.js";
 import { MAX_TIMER_MS } from "./frames.js";
 import { type Approval, ApprovalState } from "./generated/skillway/v1/approval.js";
 import type { FileContent } from "./generated/skillway/v1/call.js";
+import type { PlanReport } from "./generated/skillway/v1/plan.js";
 import * as wire from "./generated/skillway/v1/router.js";
 import { AskRequest, type AskResponse, SelectRequest, type SelectResponse } from "./generated/skillway/v1/selection.js";
 import { stringifyJson } from "./json.js";
 import { Peers, type RequestOptions } from "./peers.js";
+import { type PlanOptions, runPlan } from "./plans.js";
 import { addresses, readTls, setting, type Tls } from "./settings.js";
+import { callsIn, messagesFor, type ToolCall, type ToolFormat } from "./tools.js";
 
 /** How long one router may take over a request that runs no skill. */
 const PATIENCE_MS = 30_000;
@@ -36,10 +39,6 @@ type InWords<Request> = Partial<Omit<Request, "text">> & { known?: object; signa
 
 function withKnown<Options extends { known?: object }>(text: string, options: Options) {
   return { ...options, ...(options.known && { knownJson: stringifyJson(options.known) }), text };
-}
-
-function outcomeUnknown(cause: Error): MeshError {
-  return new MeshError("OUTCOME_UNKNOWN", `the router was lost during the call: ${cause.message}`, MAY_HAVE_RUN);
 }
 
 /** A connection to the mesh, made on first use and made again when lost. Failures are `MeshError`s. */
@@ -111,16 +110,53 @@ export class Client {
     }
   }
 
+  /** Checks and runs a plan. If the router is lost, one with a key goes on at another; others end in OUTCOME_UNKNOWN. */
+  runPlan(plan: Arguments, options: PlanOptions = {}): Promise<PlanReport> {
+    return runPlan(this.#routers, () => this.#findRouter(), plan, { userToken: this.#unary.userToken, ...options });
+  }
+
+  /** The `tools` of a request to an LLM provider: the shortlist for `text`, or else every skill. */
+  async tools<Tool = object>(toolFormat: ToolFormat, text?: string): Promise<Tool[]> {
+    const pages = text === undefined ? await this.#pages({ toolFormat }) : [await this.select(text, { toolFormat })];
+    return pages.flatMap((page) => JSON.parse(page.toolsJson || "[]") as Tool[]);
+  }
+
+  /**
+   * Runs the tool calls in a model's reply at once, and returns the messages to append; none if it has no calls.
+   * `reply` is `choices[0].message` for openai, the response for openai-responses and anthropic, and
+   * `candidates[0].content` for gemini. A failed call becomes an error that the model can read.
+   */
+  async runToolCalls<Message = object>(
+    format: ToolFormat,
+    reply: object,
+    options: CallOptions = {},
+  ): Promise<Message[]> {
+    const run = async (call: ToolCall, number: number): Promise<[ToolCall, string | MeshError]> => {
+      const idempotencyKey = options.idempotencyKey && `${options.idempotencyKey}/${number}`;
+      try {
+        return [call, (await this.invoke(call.name, call.input ?? {}, { ...options, idempotencyKey })).outputJson];
+      } catch (error) {
+        if (error instanceof MeshError) return [call, error];
+        throw error;
+      }
+    };
+    return messagesFor(format, await Promise.all(callsIn(format, reply).map(run))) as Message[];
+  }
+
   /** Every skill that this caller may call; with `tags`, only those that have one of them. */
   async listSkills(tags: string[] = []): Promise<wire.Skill[]> {
-    const request = wire.ListSkillsRequest.create({ tags, pageSize: 1000 });
-    const skills = [];
+    return (await this.#pages({ tags })).flatMap((page) => page.skills);
+  }
+
+  async #pages(fields: Partial<wire.ListSkillsRequest>): Promise<wire.ListSkillsResponse[]> {
+    const request = wire.ListSkillsRequest.create(fields);
+    const pages = [];
     do {
       const page = await this.#routers.request(RouterService.listSkills, request, this.#unary);
-      skills.push(...page.skills);
+      pages.push(page);
       request.pageToken = page.nextPageToken;
     } while (request.pageToken);
-    return skills;
+    return pages;
   }
 
   /** One skill with its whole contract. */

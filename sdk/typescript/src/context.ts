@@ -20,6 +20,7 @@ export class Context extends WithCallFields {
   readonly deadline = Date.now() + (this.timeoutMs || 30_000);
   readonly stateEvents: string[] = [];
   readonly sideEffects: string[] = [];
+  readonly metrics: Record<string, number> = {};
   tokenUse?: TokenUse;
   readonly #onProgress?: (progress: Progress) => void;
   #stop?: AbortController;
@@ -60,6 +61,12 @@ export class Context extends WithCallFields {
   sideEffect(effect: string): void {
     effect = clip(effect, MAX_REPORT_BYTES);
     if (this.sideEffects.length < MAX_REPORTS && !this.sideEffects.includes(effect)) this.sideEffects.push(effect);
+  }
+
+  /** Sets this call's value for a metric that the contract's `observability` declares. */
+  metric(name: string, value: number): void {
+    name = clip(name, MAX_REPORT_BYTES);
+    if (name in this.metrics || Object.keys(this.metrics).length < MAX_REPORTS) this.metrics[name] = Number(value);
   }
 
   /** Adds to the LLM tokens that the call has spent. */

@@ -45,6 +45,9 @@ export class MeshError extends Error {
   approvalId = "";
   skillCode = "";
   fallbackMessage = "";
+  /** For a skill with a state machine: where its handler was last known to be. */
+  lastState = "";
+  lastEvent = "";
   /** @internal */
   leader = "";
 
@@ -60,6 +63,10 @@ export class MeshError extends Error {
 
 export const MAY_HAVE_RUN = { status: "failed", handler: "may_have_run" } as const;
 
+export function outcomeUnknown(cause: Error): MeshError {
+  return new MeshError("OUTCOME_UNKNOWN", `the router was lost during the call: ${cause.message}`, MAY_HAVE_RUN);
+}
+
 export function hasReason(error: unknown, ...reasons: Reason[]): error is MeshError {
   return error instanceof MeshError && reasons.includes(error.reason);
 }
@@ -70,9 +77,19 @@ function labels(status = "", blame = "", handler = ""): Pick<MeshError, "status"
 }
 
 export function fromFrame(wire: WireError): MeshError {
-  const { runId, retryAfterMs, violations, approvalId, skillCode, fallbackMessage } = wire;
+  const { runId, retryAfterMs, violations, approvalId, skillCode, fallbackMessage, lastState, lastEvent } = wire;
   const named = labels(RunStatus[wire.status], Blame[wire.blame], Handler[wire.handler]);
-  const facts = { ...named, runId, retryAfterMs, violations, approvalId, skillCode, fallbackMessage };
+  const facts = {
+    ...named,
+    runId,
+    retryAfterMs,
+    violations,
+    approvalId,
+    skillCode,
+    fallbackMessage,
+    lastState,
+    lastEvent,
+  };
   return new MeshError(wire.reason, wire.message, facts);
 }
 
@@ -121,6 +138,8 @@ export function fromStatus(status: StatusObject): MeshError {
     runId: metadata.get("run_id") ?? "",
     approvalId: metadata.get("approval_id") ?? "",
     fallbackMessage: metadata.get("fallback_message") ?? "",
+    lastState: metadata.get("last_state") ?? "",
+    lastEvent: metadata.get("last_event") ?? "",
     leader: metadata.get("leader") ?? "",
     retryAfterMs: delay ? delay.number(1) * 1000 + delay.number(2) / 1e6 : 0,
     violations: violations.map((violation) => ({ path: violation.text(1), expected: violation.text(2) })),

@@ -8,6 +8,9 @@ export { type Approval, ApprovalState } from "./generated/skillway/v1/approval.j
 export { type Progress, RunStatus } from "./generated/skillway/v1/call.js";
 export type { Skill as SkillListing } from "./generated/skillway/v1/router.js";
 export { AskOutcome, type AskResponse, type SelectResponse } from "./generated/skillway/v1/selection.js";
+export { type PlanReport, PlanStatus, StepState } from "./generated/skillway/v1/plan.js";
+export type { PlanOptions } from "./plans.js";
+export type { ToolFormat } from "./tools.js";
 export { parseJson, stringifyJson } from "./json.js";
 export type { Tls, WorkerOptions } from "./settings.js";
 export { rawSkill, Skill, skill } from "./skill.js";

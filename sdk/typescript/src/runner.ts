@@ -85,13 +85,16 @@ export class Runner {
   }
 }
 
-function response({ stateEvents, sideEffects, tokenUse }: Context, outcome: string | Failure): ExecuteResponse {
+function response(
+  { stateEvents, sideEffects, tokenUse, metrics }: Context,
+  outcome: string | Failure,
+): ExecuteResponse {
   if (typeof outcome === "string" && outcome.length > MAX_PAYLOAD_BYTES) {
     outcome = Failure.create({ kind: FailureKind.FAILURE_KIND_TOO_LARGE });
   }
   return typeof outcome === "string"
-    ? { outputJson: outcome, stateEvents, sideEffects, tokenUse }
-    : { failure: outcome, stateEvents, sideEffects, tokenUse };
+    ? { outputJson: outcome, stateEvents, sideEffects, tokenUse, metrics }
+    : { failure: outcome, stateEvents, sideEffects, tokenUse, metrics };
 }
 
 function failure(error: unknown, call: ExecuteRequest): Failure {

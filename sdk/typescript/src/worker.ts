@@ -80,10 +80,14 @@ export class Worker {
     const drain = async () => {
       service.drain();
       const closed = new Promise((resolve) => server.tryShutdown(resolve));
-      const late = sleep(Math.min(settings.drainTimeMs, MAX_TIMER_MS), true, { ref: false });
+      let timer;
+      const late = new Promise(
+        (resolve) => (timer = setTimeout(resolve, Math.min(settings.drainTimeMs, MAX_TIMER_MS), true)),
+      );
       if (await Promise.race([closed.then(() => runner.idle()), late])) {
         console.warn("skillway: stopping with calls still running");
       }
+      clearTimeout(timer);
       server.forceShutdown();
       registries.abandon();
     };

@@ -37,6 +37,7 @@ const skills = [
     call.emit("done");
     call.sideEffect("read:orders");
     call.usedTokens(3, 4);
+    call.metric("rows", 2.5);
   }),
   skill(
     { name: "wait", side_effects, input: z.object({ tag: z.string(), ms: z.int() }) },

@@ -1,7 +1,7 @@
 // A client that takes its orders as lines of JSON, as sdk/tests/driver.py describes.
 import { createInterface } from "node:readline";
 
-import { Client, MeshError, parseJson, stringifyJson } from "skillway";
+import { Client, MeshError, parseJson, stringifyJson, type ToolFormat } from "skillway";
 
 type Order = Record<"op" | "skill" | "text" | "user" | "key" | "traceparent", string> &
   Record<"id" | "timeout_ms" | "approval_ms", number> & { arguments: object };
@@ -16,6 +16,12 @@ async function carryOut(order: Order, signal: AbortSignal): Promise<unknown> {
   if (op === "get") return (await client.getSkill(skill)).contractJson;
   if (op === "read") return Buffer.from((await client.readSkill(skill)).data).toString();
   if (op === "select") return (await client.select(text)).pick;
+  if (op === "tools") return client.tools(skill as ToolFormat, text || undefined);
+  if (op === "tool_calls") return client.runToolCalls(skill as ToolFormat, order.arguments);
+  if (op === "plan") {
+    const onEvent = () => say({ id, progress: "" });
+    return (await client.runPlan(order.arguments, { idempotencyKey: order.key, onEvent })).outputJson;
+  }
   if (op === "ask") return client.ask(text, { known: order.arguments }).then((done) => [done.skill, done.outputJson]);
   return client.call(skill, order.arguments, {
     user,

@@ -29,6 +29,8 @@ class CallOptions(TypedDict, total=False):
     """Makes the call run once however often it is sent, which lets the client send it again when a router is lost."""
     approval_id: str
     credentials: Mapping[str, str]
+    labels: Mapping[str, str]
+    """Facts about the user that variants can decide on."""
     traceparent: str
     """Inside a handler, its own call's by default."""
     tracestate: str
@@ -65,7 +67,7 @@ def encode(arguments: Arguments) -> str:
 
 @dataclass
 class Answer:
-    """A skill's result. `response` has the rest of what the router said."""
+    """A skill's result. `response` has the rest, such as `summary`, `fallback`, `served_by` and `deprecation`."""
 
     output_json: str
     response: InvokeResponse

@@ -1,6 +1,7 @@
 """The client: calls skills through any of several routers."""
 
 import asyncio
+import json
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Self, TypeVar, Unpack
@@ -8,11 +9,15 @@ from typing import Any, Self, TypeVar, Unpack
 from skillway import errors
 from skillway._call import Answer, Arguments, CallOptions, encode, request_for
 from skillway._call_stream import CallStream, StreamLost
+from skillway._errors import outcome_unknown
 from skillway._peers import Peers
+from skillway._plans import OnEvent, run_plan
 from skillway._settings import Tls, addresses, setting, tls_settings
+from skillway._tools import ModelReply, ToolCall, ToolFormat, calls_in, messages_for
 from skillway.v1 import router_pb2 as wire
 from skillway.v1.approval_pb2 import APPROVAL_STATE_PENDING, Approval
 from skillway.v1.call_pb2 import FileContent
+from skillway.v1.plan_pb2 import PlanReport, RunPlanRequest
 from skillway.v1.router_pb2_grpc import RouterStub
 from skillway.v1.selection_pb2 import AskRequest, AskResponse, SelectRequest, SelectResponse
 
@@ -27,10 +32,6 @@ _SELECT_PATIENCE = 120
 _MAX_MOVES = 4
 # The router gets this long past the deadline to report it, as its error has the run id.
 _DEADLINE_GRACE = 0.25
-
-
-def _outcome_unknown(cause: str) -> errors.MeshError:
-    return errors.OutcomeUnknown(f"the router was lost during the call: {cause}", "failed", handler="may_have_run")
 
 
 class AsyncClient:
@@ -114,19 +115,56 @@ class AsyncClient:
                 lambda router: router.Ask, request, patience, self._as_user(), repeatable=False
             )
         except errors.Unavailable as error:
-            raise error if error.never_ran else _outcome_unknown(error.message) from None
+            raise error if error.never_ran else outcome_unknown(error.message) from None
         return response
+
+    async def run_plan(self, /, plan: Arguments, *, on_event: OnEvent = None, **fields: Any) -> PlanReport:
+        """Checks and runs a plan. `fields` are those of `RunPlanRequest`, such as `dry_run` and `idempotency_key`.
+
+        If the router is lost, a plan with a key goes on at another; one without ends in `OutcomeUnknown`.
+        """
+        request = RunPlanRequest(plan_json=encode(plan), **fields)
+        return await run_plan(self._routers, self._find_router, request, self._as_user(), on_event)
+
+    async def tools(self, tool_format: ToolFormat, text: str | None = None) -> list[dict[str, Any]]:
+        """The `tools` of a request to an LLM provider: the shortlist for `text`, or else every skill."""
+        if text is None:
+            arrays = [page.tools_json for page in await self._pages(wire.ListSkillsRequest(tool_format=tool_format))]
+        else:
+            arrays = [(await self.select(text, tool_format=tool_format)).tools_json]
+        return [tool for array in arrays for tool in json.loads(array or "[]")]
+
+    async def run_tool_calls(
+        self, tool_format: ToolFormat, reply: ModelReply, **options: Unpack[CallOptions]
+    ) -> list[dict[str, Any]]:
+        """Runs the tool calls in a model's reply at once, and returns the messages to append; none if it has no calls.
+
+        `reply` is `choices[0].message` for openai, the response for openai-responses and anthropic, and
+        `candidates[0].content` for gemini. A failed call becomes an error that the model can read.
+        """
+
+        async def run(number: int, call: ToolCall) -> tuple[ToolCall, str | errors.MeshError]:
+            own = options.copy()
+            if key := options.get("idempotency_key"):
+                own["idempotency_key"] = f"{key}/{number}"
+            try:
+                return call, (await self.invoke(call.name, call.arguments, **own)).output_json
+            except errors.MeshError as error:
+                return call, error
+
+        running = (run(number, call) for number, call in enumerate(calls_in(tool_format, reply)))
+        return messages_for(tool_format, await asyncio.gather(*running))
 
     async def list_skills(self, tags: Sequence[str] = ()) -> list[wire.Skill]:
         """Every skill that this caller may call; with `tags`, only those that have one of them."""
-        request = wire.ListSkillsRequest(tags=tags, page_size=1000)
-        skills: list[wire.Skill] = []
-        while True:
-            page = await self._request(lambda router: router.ListSkills, request)
-            skills += page.skills
-            if not page.next_page_token:
-                return skills
-            request.page_token = page.next_page_token
+        return [skill for page in await self._pages(wire.ListSkillsRequest(tags=tags)) for skill in page.skills]
+
+    async def _pages(self, request: wire.ListSkillsRequest) -> list[wire.ListSkillsResponse]:
+        pages: list[wire.ListSkillsResponse] = []
+        while not pages or request.page_token:
+            pages.append(await self._request(lambda router: router.ListSkills, request))
+            request.page_token = pages[-1].next_page_token
+        return pages
 
     async def get_skill(self, name: str) -> wire.GetSkillResponse:
         """One skill with its whole contract."""
@@ -193,7 +231,7 @@ class AsyncClient:
                     request.timeout_ms = int(max(1, min(1000 * (deadline - time.monotonic()), 1 << 40)))
                 return await stream.call(request, arguments_json, options.get("on_progress"))
             except StreamLost as cause:
-                lost = _outcome_unknown(str(cause))
+                lost = outcome_unknown(str(cause))
                 if not request.idempotency_key or moves == _MAX_MOVES:
                     raise lost from None
             except errors.MeshError as error:

@@ -45,6 +45,7 @@ class Context:
         self._on_progress = on_progress or self.progress_reports.append
         self.state_events: list[str] = []
         self.side_effects: list[str] = []
+        self.metrics: dict[str, float] = {}
         self.input_tokens = 0
         self.output_tokens = 0
 
@@ -89,6 +90,11 @@ class Context:
         effect = clip(effect, _MAX_REPORT_BYTES)
         if effect not in self.side_effects and len(self.side_effects) < _MAX_REPORTS:
             self.side_effects.append(effect)
+
+    def metric(self, name: str, value: float) -> None:
+        """Sets this call's value for a metric that the contract's `observability` declares."""
+        if len(self.metrics) < _MAX_REPORTS or name in self.metrics:
+            self.metrics[clip(name, _MAX_REPORT_BYTES)] = float(value)
 
     def used_tokens(self, input: int = 0, output: int = 0) -> None:
         """Adds to the LLM tokens that the call has spent."""

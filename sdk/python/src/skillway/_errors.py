@@ -8,6 +8,8 @@ from google.rpc import error_details_pb2, status_pb2
 
 from skillway.v1 import call_pb2
 
+_TEXT_FACTS = ("run_id", "approval_id", "fallback_message", "last_state", "last_event")
+
 
 class SetupError(ValueError):
     """A setting or a skill's definition cannot work."""
@@ -55,6 +57,8 @@ class MeshError(Exception):
     approval_id: str = ""
     skill_code: str = ""
     fallback_message: str = ""
+    last_state: str = ""
+    last_event: str = ""
     leader: str = ""
 
     def __init_subclass__(cls) -> None:
@@ -78,6 +82,12 @@ def _of_reason(reason: str, message: str) -> MeshError:
     return error
 
 
+def outcome_unknown(cause: str) -> MeshError:
+    error = _of_reason("OUTCOME_UNKNOWN", f"the router was lost during the call: {cause}")
+    error.status, error.handler = "failed", "may_have_run"
+    return error
+
+
 def _label(names: dict[str, int], number: int, prefix: str) -> str:
     return next((name for name, value in names.items() if value == number), "").removeprefix(prefix).lower()
 
@@ -89,7 +99,7 @@ def from_frame(wire: call_pb2.Error) -> MeshError:
     error.handler = _label(dict(call_pb2.Handler.items()), wire.handler, "HANDLER_")
     error.retry_after = wire.retry_after_ms / 1000
     error.violations = [Violation(each.path, each.expected) for each in wire.violations]
-    for name in ("run_id", "approval_id", "skill_code", "fallback_message"):
+    for name in (*_TEXT_FACTS, "skill_code"):
         setattr(error, name, getattr(wire, name))
     return error
 
@@ -107,6 +117,6 @@ def from_status(failed: grpc.aio.AioRpcError) -> MeshError:
     error = _of_reason(info.reason, failed.details() or "")
     error.retry_after = retry.retry_delay.ToMilliseconds() / 1000
     error.violations = [Violation(each.field, each.description) for each in bad.field_violations]
-    for name in ("status", "blame", "handler", "run_id", "approval_id", "fallback_message", "leader"):
+    for name in ("status", "blame", "handler", "leader", *_TEXT_FACTS):
         setattr(error, name, info.metadata.get(name, ""))
     return error

@@ -60,6 +60,8 @@ class Runner:
             raise
 
         response = wire.ExecuteResponse(state_events=context.state_events, side_effects=context.side_effects)
+        if context.metrics:
+            response.metrics.update(context.metrics.copy())
         if context.input_tokens or context.output_tokens:
             response.token_use.input = min(context.input_tokens, 1 << 63)
             response.token_use.output = min(context.output_tokens, 1 << 63)

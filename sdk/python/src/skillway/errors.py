@@ -46,6 +46,42 @@ class NotFound(MeshError):
     reason = "NOT_FOUND"
 
 
+class Retired(MeshError):
+    """The skill, or the version that was asked for, has been retired."""
+
+    reason = "RETIRED"
+
+
+class Disabled(MeshError):
+    """An operator, a rollback or a variant has switched the skill off."""
+
+    reason = "DISABLED"
+
+
+class BudgetExceeded(MeshError):
+    """The conversation has spent its tokens, and the skill costs more."""
+
+    reason = "BUDGET_EXCEEDED"
+
+
+class DependencyUnavailable(MeshError):
+    """A skill that this one depends on is not there."""
+
+    reason = "DEPENDENCY_UNAVAILABLE"
+
+
+class DependencyFailed(MeshError):
+    """A skill that this one depends on gave no result."""
+
+    reason = "DEPENDENCY_FAILED"
+
+
+class InvalidPlan(MeshError):
+    """A plan is malformed, or cannot work. Nothing of it has run."""
+
+    reason = "INVALID_PLAN"
+
+
 class PreconditionFailed(MeshError):
     """A precondition of the contract does not hold."""
 
@@ -152,6 +188,12 @@ class AssertionFailed(MeshError):
     """A check on the result failed."""
 
     reason = "ASSERTION_FAILED"
+
+
+class StateViolation(MeshError):
+    """The handler made a move that its state machine lacks, or ended outside a final state."""
+
+    reason = "STATE_VIOLATION"
 
 
 class InvalidContract(MeshError):

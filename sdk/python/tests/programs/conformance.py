@@ -41,6 +41,7 @@ def report(context: Context) -> None:
     context.emit("done")
     context.side_effect("read:orders")
     context.used_tokens(3, 4)
+    context.metric("rows", 2.5)
 
 
 @worker.skill(side_effects=READS)

@@ -21,6 +21,13 @@ async def carry_out(client, id, op, skill, text, arguments, user, key, tracepare
             return (await client.read_skill(skill)).data.decode()
         case "select":
             return (await client.select(text)).pick
+        case "plan":
+            report = await client.run_plan(arguments, idempotency_key=key, on_event=lambda _: say(id=id, progress=""))
+            return report.output_json
+        case "tools":
+            return await client.tools(skill, text or None)
+        case "tool_calls":
+            return await client.run_tool_calls(skill, arguments)
         case "ask":
             response = await client.ask(text, known=arguments)
             return [response.skill, response.output_json]

@@ -16,6 +16,18 @@ export type Reason =
   | "UNKNOWN_SKILL"
   /** There is no such file, approval or record. */
   | "NOT_FOUND"
+  /** The skill, or the version that was asked for, has been retired. */
+  | "RETIRED"
+  /** An operator, a rollback or a variant has switched the skill off. */
+  | "DISABLED"
+  /** The conversation has spent its tokens, and the skill costs more. */
+  | "BUDGET_EXCEEDED"
+  /** A skill that this one depends on is not there. */
+  | "DEPENDENCY_UNAVAILABLE"
+  /** A skill that this one depends on gave no result. */
+  | "DEPENDENCY_FAILED"
+  /** A plan is malformed, or cannot work. Nothing of it has run. */
+  | "INVALID_PLAN"
   /** A precondition of the contract does not hold. */
   | "PRECONDITION_FAILED"
   /** The call needs an approval. */
@@ -52,6 +64,8 @@ export type Reason =
   | "SCHEMA_VIOLATION"
   /** A check on the result failed. */
   | "ASSERTION_FAILED"
+  /** The handler made a move that its state machine lacks, or ended outside a final state. */
+  | "STATE_VIOLATION"
   /** A contract is malformed, or asks for something that the mesh does not enforce. */
   | "INVALID_CONTRACT"
   /** The name and version are registered with another fingerprint. */

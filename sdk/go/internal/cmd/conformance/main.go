@@ -53,6 +53,7 @@ func report(ctx context.Context, _ struct{}) (any, error) {
 	call.Emit("done")
 	call.SideEffect("read:orders")
 	call.UsedTokens(3, 4)
+	call.Metric("rows", 2.5)
 	return nil, nil
 }
 

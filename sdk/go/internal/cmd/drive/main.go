@@ -46,6 +46,10 @@ func (o order) carryOut(ctx context.Context, client *skillway.Client) (output an
 	case "select":
 		selection, err := client.Select(ctx, o.Text)
 		return selection.GetPick(), err
+	case "plan":
+		request := &skillwayv1.RunPlanRequest{PlanJson: string(o.Arguments), IdempotencyKey: o.Key}
+		report, err := client.RunPlan(ctx, request, func(*skillwayv1.RunPlanResponse) { o.say("progress", "") })
+		return report.GetOutputJson(), err
 	case "ask":
 		response, err := client.Ask(ctx, &skillwayv1.AskRequest{Text: o.Text, KnownJson: string(o.Arguments)})
 		return []string{response.GetSkill(), response.GetOutputJson()}, err

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16skillway/v1/call.proto\x12\x0bskillway.v1\"\xcf\x02\n\x05\x45rror\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\x05\x12&\n\x06status\x18\x04 \x01(\x0e\x32\x16.skillway.v1.RunStatus\x12!\n\x05\x62lame\x18\x05 \x01(\x0e\x32\x12.skillway.v1.Blame\x12%\n\x07handler\x18\x06 \x01(\x0e\x32\x14.skillway.v1.Handler\x12\x0e\n\x06run_id\x18\x07 \x01(\t\x12\x16\n\x0eretry_after_ms\x18\x08 \x01(\x04\x12*\n\nviolations\x18\t \x03(\x0b\x32\x16.skillway.v1.Violation\x12\x13\n\x0b\x61pproval_id\x18\n \x01(\t\x12\x12\n\nskill_code\x18\x0b \x01(\t\x12\x18\n\x10\x66\x61llback_message\x18\x0c \x01(\t\x12\x0e\n\x06leader\x18\r \x01(\t\"+\n\tViolation\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08\x65xpected\x18\x02 \x01(\t\"8\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\r\n\x05total\x18\x02 \x01(\x01\x12\x0f\n\x07message\x18\x03 \x01(\t\"\x08\n\x06\x43\x61ncel\"\n\n\x08\x44raining\")\n\x08TokenUse\x12\r\n\x05input\x18\x01 \x01(\x04\x12\x0e\n\x06output\x18\x02 \x01(\x04\"8\n\x0b\x46ileContent\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\r\n\x05\x66iles\x18\x03 \x03(\t*\xa8\x01\n\tRunStatus\x12\x1a\n\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12RUN_STATUS_SUCCESS\x10\x01\x12\x15\n\x11RUN_STATUS_FAILED\x10\x02\x12\x16\n\x12RUN_STATUS_TIMEOUT\x10\x03\x12\x17\n\x13RUN_STATUS_REJECTED\x10\x04\x12\x1f\n\x1bRUN_STATUS_SCHEMA_VIOLATION\x10\x05*Q\n\x05\x42lame\x12\x15\n\x11\x42LAME_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x42LAME_CALLER\x10\x01\x12\x0f\n\x0b\x42LAME_SKILL\x10\x02\x12\x0e\n\nBLAME_MESH\x10\x03*d\n\x07Handler\x12\x17\n\x13HANDLER_UNSPECIFIED\x10\x00\x12\x15\n\x11HANDLER_NEVER_RAN\x10\x01\x12\x0f\n\x0bHANDLER_RAN\x10\x02\x12\x18\n\x14HANDLER_MAY_HAVE_RUN\x10\x03\x42\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16skillway/v1/call.proto\x12\x0bskillway.v1\"\xf7\x02\n\x05\x45rror\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\x05\x12&\n\x06status\x18\x04 \x01(\x0e\x32\x16.skillway.v1.RunStatus\x12!\n\x05\x62lame\x18\x05 \x01(\x0e\x32\x12.skillway.v1.Blame\x12%\n\x07handler\x18\x06 \x01(\x0e\x32\x14.skillway.v1.Handler\x12\x0e\n\x06run_id\x18\x07 \x01(\t\x12\x16\n\x0eretry_after_ms\x18\x08 \x01(\x04\x12*\n\nviolations\x18\t \x03(\x0b\x32\x16.skillway.v1.Violation\x12\x13\n\x0b\x61pproval_id\x18\n \x01(\t\x12\x12\n\nskill_code\x18\x0b \x01(\t\x12\x18\n\x10\x66\x61llback_message\x18\x0c \x01(\t\x12\x0e\n\x06leader\x18\r \x01(\t\x12\x12\n\nlast_state\x18\x0e \x01(\t\x12\x12\n\nlast_event\x18\x0f \x01(\t\"+\n\tViolation\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x10\n\x08\x65xpected\x18\x02 \x01(\t\"8\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\r\n\x05total\x18\x02 \x01(\x01\x12\x0f\n\x07message\x18\x03 \x01(\t\"\x08\n\x06\x43\x61ncel\"\n\n\x08\x44raining\")\n\x08TokenUse\x12\r\n\x05input\x18\x01 \x01(\x04\x12\x0e\n\x06output\x18\x02 \x01(\x04\"8\n\x0b\x46ileContent\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\r\n\x05\x66iles\x18\x03 \x03(\t\"Y\n\x0b\x44\x65precation\x12\x0f\n\x07version\x18\x01 \x01(\t\x12\x11\n\tsuccessor\x18\x02 \x01(\t\x12\x15\n\rretires_at_ms\x18\x03 \x01(\x04\x12\x0f\n\x07retired\x18\x04 \x01(\x08*\xa8\x01\n\tRunStatus\x12\x1a\n\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n\x12RUN_STATUS_SUCCESS\x10\x01\x12\x15\n\x11RUN_STATUS_FAILED\x10\x02\x12\x16\n\x12RUN_STATUS_TIMEOUT\x10\x03\x12\x17\n\x13RUN_STATUS_REJECTED\x10\x04\x12\x1f\n\x1bRUN_STATUS_SCHEMA_VIOLATION\x10\x05*Q\n\x05\x42lame\x12\x15\n\x11\x42LAME_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x42LAME_CALLER\x10\x01\x12\x0f\n\x0b\x42LAME_SKILL\x10\x02\x12\x0e\n\nBLAME_MESH\x10\x03*d\n\x07Handler\x12\x17\n\x13HANDLER_UNSPECIFIED\x10\x00\x12\x15\n\x11HANDLER_NEVER_RAN\x10\x01\x12\x0f\n\x0bHANDLER_RAN\x10\x02\x12\x18\n\x14HANDLER_MAY_HAVE_RUN\x10\x03\x42\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,24 +32,26 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'skillway.v1.call_pb2', _glo
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013skillway.v1P\001'
-  _globals['_RUNSTATUS']._serialized_start=604
-  _globals['_RUNSTATUS']._serialized_end=772
-  _globals['_BLAME']._serialized_start=774
-  _globals['_BLAME']._serialized_end=855
-  _globals['_HANDLER']._serialized_start=857
-  _globals['_HANDLER']._serialized_end=957
+  _globals['_RUNSTATUS']._serialized_start=735
+  _globals['_RUNSTATUS']._serialized_end=903
+  _globals['_BLAME']._serialized_start=905
+  _globals['_BLAME']._serialized_end=986
+  _globals['_HANDLER']._serialized_start=988
+  _globals['_HANDLER']._serialized_end=1088
   _globals['_ERROR']._serialized_start=40
-  _globals['_ERROR']._serialized_end=375
-  _globals['_VIOLATION']._serialized_start=377
-  _globals['_VIOLATION']._serialized_end=420
-  _globals['_PROGRESS']._serialized_start=422
-  _globals['_PROGRESS']._serialized_end=478
-  _globals['_CANCEL']._serialized_start=480
-  _globals['_CANCEL']._serialized_end=488
-  _globals['_DRAINING']._serialized_start=490
-  _globals['_DRAINING']._serialized_end=500
-  _globals['_TOKENUSE']._serialized_start=502
-  _globals['_TOKENUSE']._serialized_end=543
-  _globals['_FILECONTENT']._serialized_start=545
-  _globals['_FILECONTENT']._serialized_end=601
+  _globals['_ERROR']._serialized_end=415
+  _globals['_VIOLATION']._serialized_start=417
+  _globals['_VIOLATION']._serialized_end=460
+  _globals['_PROGRESS']._serialized_start=462
+  _globals['_PROGRESS']._serialized_end=518
+  _globals['_CANCEL']._serialized_start=520
+  _globals['_CANCEL']._serialized_end=528
+  _globals['_DRAINING']._serialized_start=530
+  _globals['_DRAINING']._serialized_end=540
+  _globals['_TOKENUSE']._serialized_start=542
+  _globals['_TOKENUSE']._serialized_end=583
+  _globals['_FILECONTENT']._serialized_start=585
+  _globals['_FILECONTENT']._serialized_end=641
+  _globals['_DEPRECATION']._serialized_start=643
+  _globals['_DEPRECATION']._serialized_end=732
 # @@protoc_insertion_point(module_scope)

@@ -45,7 +45,7 @@ HANDLER_RAN: Handler
 HANDLER_MAY_HAVE_RUN: Handler
 
 class Error(_message.Message):
-    __slots__ = ("reason", "message", "code", "status", "blame", "handler", "run_id", "retry_after_ms", "violations", "approval_id", "skill_code", "fallback_message", "leader")
+    __slots__ = ("reason", "message", "code", "status", "blame", "handler", "run_id", "retry_after_ms", "violations", "approval_id", "skill_code", "fallback_message", "leader", "last_state", "last_event")
     REASON_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +59,8 @@ class Error(_message.Message):
     SKILL_CODE_FIELD_NUMBER: _ClassVar[int]
     FALLBACK_MESSAGE_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
+    LAST_STATE_FIELD_NUMBER: _ClassVar[int]
+    LAST_EVENT_FIELD_NUMBER: _ClassVar[int]
     reason: str
     message: str
     code: int
@@ -72,7 +74,9 @@ class Error(_message.Message):
     skill_code: str
     fallback_message: str
     leader: str
-    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ..., code: _Optional[int] = ..., status: _Optional[_Union[RunStatus, str]] = ..., blame: _Optional[_Union[Blame, str]] = ..., handler: _Optional[_Union[Handler, str]] = ..., run_id: _Optional[str] = ..., retry_after_ms: _Optional[int] = ..., violations: _Optional[_Iterable[_Union[Violation, _Mapping]]] = ..., approval_id: _Optional[str] = ..., skill_code: _Optional[str] = ..., fallback_message: _Optional[str] = ..., leader: _Optional[str] = ...) -> None: ...
+    last_state: str
+    last_event: str
+    def __init__(self, reason: _Optional[str] = ..., message: _Optional[str] = ..., code: _Optional[int] = ..., status: _Optional[_Union[RunStatus, str]] = ..., blame: _Optional[_Union[Blame, str]] = ..., handler: _Optional[_Union[Handler, str]] = ..., run_id: _Optional[str] = ..., retry_after_ms: _Optional[int] = ..., violations: _Optional[_Iterable[_Union[Violation, _Mapping]]] = ..., approval_id: _Optional[str] = ..., skill_code: _Optional[str] = ..., fallback_message: _Optional[str] = ..., leader: _Optional[str] = ..., last_state: _Optional[str] = ..., last_event: _Optional[str] = ...) -> None: ...
 
 class Violation(_message.Message):
     __slots__ = ("path", "expected")
@@ -117,3 +121,15 @@ class FileContent(_message.Message):
     size: int
     files: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, data: _Optional[bytes] = ..., size: _Optional[int] = ..., files: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Deprecation(_message.Message):
+    __slots__ = ("version", "successor", "retires_at_ms", "retired")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSOR_FIELD_NUMBER: _ClassVar[int]
+    RETIRES_AT_MS_FIELD_NUMBER: _ClassVar[int]
+    RETIRED_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    successor: str
+    retires_at_ms: int
+    retired: bool
+    def __init__(self, version: _Optional[str] = ..., successor: _Optional[str] = ..., retires_at_ms: _Optional[int] = ..., retired: bool = ...) -> None: ...

@@ -24,10 +24,11 @@ _sym_db = _symbol_database.Default()
 
 from skillway.v1 import approval_pb2 as skillway_dot_v1_dot_approval__pb2
 from skillway.v1 import call_pb2 as skillway_dot_v1_dot_call__pb2
+from skillway.v1 import plan_pb2 as skillway_dot_v1_dot_plan__pb2
 from skillway.v1 import selection_pb2 as skillway_dot_v1_dot_selection__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18skillway/v1/router.proto\x12\x0bskillway.v1\x1a\x1askillway/v1/approval.proto\x1a\x16skillway/v1/call.proto\x1a\x1bskillway/v1/selection.proto\"\xcf\x02\n\rInvokeRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x04 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x05 \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x06 \x01(\t\x12\x12\n\ntimeout_ms\x18\x07 \x01(\x04\x12@\n\x0b\x63redentials\x18\x08 \x03(\x0b\x32+.skillway.v1.InvokeRequest.CredentialsEntry\x12\x12\n\nuser_token\x18\t \x01(\t\x12\x13\n\x0btraceparent\x18\n \x01(\t\x12\x12\n\ntracestate\x18\x0b \x01(\t\x1a\x32\n\x10\x43redentialsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xef\x01\n\x0eInvokeResponse\x12&\n\x06status\x18\x01 \x01(\x0e\x32\x16.skillway.v1.RunStatus\x12\x13\n\x0boutput_json\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x0e\n\x06\x63\x61\x63hed\x18\x04 \x01(\x08\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\r\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.skillway.v1.Error\x12\x0f\n\x07version\x18\x07 \x01(\t\x12\x10\n\x08replayed\x18\x08 \x01(\x08\x12(\n\ttoken_use\x18\t \x01(\x0b\x32\x15.skillway.v1.TokenUse\"\x97\x01\n\x13InvokeStreamRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12*\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x1a.skillway.v1.InvokeRequestH\x00\x12\x18\n\x0e\x61rguments_part\x18\x03 \x01(\tH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.skillway.v1.CancelH\x00\x42\x07\n\x05\x66rame\"\xec\x01\n\x14InvokeStreamResponse\x12\n\n\x02id\x18\x01 \x01(\x04\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.skillway.v1.InvokeResponseH\x00\x12\x15\n\x0boutput_part\x18\x03 \x01(\tH\x00\x12)\n\x08progress\x18\x04 \x01(\x0b\x32\x15.skillway.v1.ProgressH\x00\x12)\n\x08\x64raining\x18\x05 \x01(\x0b\x32\x15.skillway.v1.DrainingH\x00\x12#\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.skillway.v1.ErrorH\x00\x42\x07\n\x05\x66rame\"\xcd\x01\n\x05Skill\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\x19\n\x11input_schema_json\x18\x05 \x01(\t\x12\x1a\n\x12output_schema_json\x18\x06 \x01(\t\x12\r\n\x05level\x18\x07 \x01(\r\x12\x13\n\x0b\x66ingerprint\x18\x08 \x01(\t\x12\x0f\n\x07workers\x18\t \x01(\r\x12\x16\n\x0eneeds_approval\x18\n \x01(\x08\"H\n\x11ListSkillsRequest\x12\x0c\n\x04tags\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"Q\n\x12ListSkillsResponse\x12\"\n\x06skills\x18\x01 \x03(\x0b\x32\x12.skillway.v1.Skill\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x14\n\x12WatchSkillsRequest\"[\n\x13WatchSkillsResponse\x12#\n\x07\x63hanged\x18\x01 \x03(\x0b\x32\x12.skillway.v1.Skill\x12\x0f\n\x07removed\x18\x02 \x03(\t\x12\x0e\n\x06synced\x18\x03 \x01(\x08\"\x1f\n\x0fGetSkillRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"L\n\x10GetSkillResponse\x12!\n\x05skill\x18\x01 \x01(\x0b\x32\x12.skillway.v1.Skill\x12\x15\n\rcontract_json\x18\x02 \x01(\t\">\n\x10ReadSkillRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\x04\">\n\x11ReadSkillResponse\x12)\n\x07\x63ontent\x18\x01 \x01(\x0b\x32\x18.skillway.v1.FileContent\"2\n\x13WaitApprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\x04\"?\n\x14WaitApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.skillway.v1.Approval\"E\n\x16\x43onfirmApprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x11\n\tconfirmed\x18\x03 \x01(\x08\"B\n\x17\x43onfirmApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.skillway.v1.Approval2\xd5\x06\n\x06Router\x12\x41\n\x06Invoke\x12\x1a.skillway.v1.InvokeRequest\x1a\x1b.skillway.v1.InvokeResponse\x12W\n\x0cInvokeStream\x12 .skillway.v1.InvokeStreamRequest\x1a!.skillway.v1.InvokeStreamResponse(\x01\x30\x01\x12\x41\n\x06Select\x12\x1a.skillway.v1.SelectRequest\x1a\x1b.skillway.v1.SelectResponse\x12\x38\n\x03\x41sk\x12\x17.skillway.v1.AskRequest\x1a\x18.skillway.v1.AskResponse\x12G\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12\x1c.skillway.v1.FeedbackRequest\x1a\x1d.skillway.v1.FeedbackResponse\x12M\n\nListSkills\x12\x1e.skillway.v1.ListSkillsRequest\x1a\x1f.skillway.v1.ListSkillsResponse\x12R\n\x0bWatchSkills\x12\x1f.skillway.v1.WatchSkillsRequest\x1a .skillway.v1.WatchSkillsResponse0\x01\x12G\n\x08GetSkill\x12\x1c.skillway.v1.GetSkillRequest\x1a\x1d.skillway.v1.GetSkillResponse\x12J\n\tReadSkill\x12\x1d.skillway.v1.ReadSkillRequest\x1a\x1e.skillway.v1.ReadSkillResponse\x12S\n\x0cWaitApproval\x12 .skillway.v1.WaitApprovalRequest\x1a!.skillway.v1.WaitApprovalResponse\x12\\\n\x0f\x43onfirmApproval\x12#.skillway.v1.ConfirmApprovalRequest\x1a$.skillway.v1.ConfirmApprovalResponseB\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18skillway/v1/router.proto\x12\x0bskillway.v1\x1a\x1askillway/v1/approval.proto\x1a\x16skillway/v1/call.proto\x1a\x16skillway/v1/plan.proto\x1a\x1bskillway/v1/selection.proto\"\xb6\x03\n\rInvokeRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x04 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x05 \x01(\t\x12\x13\n\x0b\x61pproval_id\x18\x06 \x01(\t\x12\x12\n\ntimeout_ms\x18\x07 \x01(\x04\x12@\n\x0b\x63redentials\x18\x08 \x03(\x0b\x32+.skillway.v1.InvokeRequest.CredentialsEntry\x12\x12\n\nuser_token\x18\t \x01(\t\x12\x13\n\x0btraceparent\x18\n \x01(\t\x12\x12\n\ntracestate\x18\x0b \x01(\t\x12\x36\n\x06labels\x18\x0c \x03(\x0b\x32&.skillway.v1.InvokeRequest.LabelsEntry\x1a\x32\n\x10\x43redentialsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xeb\x02\n\x0eInvokeResponse\x12&\n\x06status\x18\x01 \x01(\x0e\x32\x16.skillway.v1.RunStatus\x12\x13\n\x0boutput_json\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x0e\n\x06\x63\x61\x63hed\x18\x04 \x01(\x08\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\r\x12!\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.skillway.v1.Error\x12\x0f\n\x07version\x18\x07 \x01(\t\x12\x10\n\x08replayed\x18\x08 \x01(\x08\x12(\n\ttoken_use\x18\t \x01(\x0b\x32\x15.skillway.v1.TokenUse\x12\x0f\n\x07summary\x18\n \x01(\t\x12\'\n\x08\x66\x61llback\x18\x0b \x01(\x0b\x32\x15.skillway.v1.Fallback\x12\x11\n\tserved_by\x18\x0c \x01(\t\x12-\n\x0b\x64\x65precation\x18\r \x01(\x0b\x32\x18.skillway.v1.Deprecation\")\n\x08\x46\x61llback\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\r\n\x05stale\x18\x02 \x01(\x08\"\x97\x01\n\x13InvokeStreamRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12*\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x1a.skillway.v1.InvokeRequestH\x00\x12\x18\n\x0e\x61rguments_part\x18\x03 \x01(\tH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.skillway.v1.CancelH\x00\x42\x07\n\x05\x66rame\"\xec\x01\n\x14InvokeStreamResponse\x12\n\n\x02id\x18\x01 \x01(\x04\x12-\n\x06result\x18\x02 \x01(\x0b\x32\x1b.skillway.v1.InvokeResponseH\x00\x12\x15\n\x0boutput_part\x18\x03 \x01(\tH\x00\x12)\n\x08progress\x18\x04 \x01(\x0b\x32\x15.skillway.v1.ProgressH\x00\x12)\n\x08\x64raining\x18\x05 \x01(\x0b\x32\x15.skillway.v1.DrainingH\x00\x12#\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x12.skillway.v1.ErrorH\x00\x42\x07\n\x05\x66rame\"\xb6\x02\n\x05Skill\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0c\n\x04tags\x18\x04 \x03(\t\x12\x19\n\x11input_schema_json\x18\x05 \x01(\t\x12\x1a\n\x12output_schema_json\x18\x06 \x01(\t\x12\r\n\x05level\x18\x07 \x01(\r\x12\x13\n\x0b\x66ingerprint\x18\x08 \x01(\t\x12\x0f\n\x07workers\x18\t \x01(\r\x12\x16\n\x0eneeds_approval\x18\n \x01(\x08\x12-\n\x0b\x64\x65precation\x18\x0b \x01(\x0b\x32\x18.skillway.v1.Deprecation\x12\x10\n\x08\x64\x65graded\x18\x0c \x01(\x08\x12\x13\n\x0bunavailable\x18\r \x01(\t\x12\x11\n\ttool_name\x18\x0e \x01(\t\"]\n\x11ListSkillsRequest\x12\x0c\n\x04tags\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x13\n\x0btool_format\x18\x04 \x01(\t\"e\n\x12ListSkillsResponse\x12\"\n\x06skills\x18\x01 \x03(\x0b\x32\x12.skillway.v1.Skill\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ntools_json\x18\x03 \x01(\t\"\x14\n\x12WatchSkillsRequest\"[\n\x13WatchSkillsResponse\x12#\n\x07\x63hanged\x18\x01 \x03(\x0b\x32\x12.skillway.v1.Skill\x12\x0f\n\x07removed\x18\x02 \x03(\t\x12\x0e\n\x06synced\x18\x03 \x01(\x08\"\x1f\n\x0fGetSkillRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"L\n\x10GetSkillResponse\x12!\n\x05skill\x18\x01 \x01(\x0b\x32\x12.skillway.v1.Skill\x12\x15\n\rcontract_json\x18\x02 \x01(\t\">\n\x10ReadSkillRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06offset\x18\x03 \x01(\x04\">\n\x11ReadSkillResponse\x12)\n\x07\x63ontent\x18\x01 \x01(\x0b\x32\x18.skillway.v1.FileContent\"2\n\x13WaitApprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\x04\"?\n\x14WaitApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.skillway.v1.Approval\"E\n\x16\x43onfirmApprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\x11\n\tconfirmed\x18\x03 \x01(\x08\"B\n\x17\x43onfirmApprovalResponse\x12\'\n\x08\x61pproval\x18\x01 \x01(\x0b\x32\x15.skillway.v1.Approval2\x9d\x07\n\x06Router\x12\x41\n\x06Invoke\x12\x1a.skillway.v1.InvokeRequest\x1a\x1b.skillway.v1.InvokeResponse\x12W\n\x0cInvokeStream\x12 .skillway.v1.InvokeStreamRequest\x1a!.skillway.v1.InvokeStreamResponse(\x01\x30\x01\x12\x41\n\x06Select\x12\x1a.skillway.v1.SelectRequest\x1a\x1b.skillway.v1.SelectResponse\x12\x38\n\x03\x41sk\x12\x17.skillway.v1.AskRequest\x1a\x18.skillway.v1.AskResponse\x12\x46\n\x07RunPlan\x12\x1b.skillway.v1.RunPlanRequest\x1a\x1c.skillway.v1.RunPlanResponse0\x01\x12G\n\x08\x46\x65\x65\x64\x62\x61\x63k\x12\x1c.skillway.v1.FeedbackRequest\x1a\x1d.skillway.v1.FeedbackResponse\x12M\n\nListSkills\x12\x1e.skillway.v1.ListSkillsRequest\x1a\x1f.skillway.v1.ListSkillsResponse\x12R\n\x0bWatchSkills\x12\x1f.skillway.v1.WatchSkillsRequest\x1a .skillway.v1.WatchSkillsResponse0\x01\x12G\n\x08GetSkill\x12\x1c.skillway.v1.GetSkillRequest\x1a\x1d.skillway.v1.GetSkillResponse\x12J\n\tReadSkill\x12\x1d.skillway.v1.ReadSkillRequest\x1a\x1e.skillway.v1.ReadSkillResponse\x12S\n\x0cWaitApproval\x12 .skillway.v1.WaitApprovalRequest\x1a!.skillway.v1.WaitApprovalResponse\x12\\\n\x0f\x43onfirmApproval\x12#.skillway.v1.ConfirmApprovalRequest\x1a$.skillway.v1.ConfirmApprovalResponseB\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,42 +38,48 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\013skillway.v1P\001'
   _globals['_INVOKEREQUEST_CREDENTIALSENTRY']._loaded_options = None
   _globals['_INVOKEREQUEST_CREDENTIALSENTRY']._serialized_options = b'8\001'
-  _globals['_INVOKEREQUEST']._serialized_start=123
-  _globals['_INVOKEREQUEST']._serialized_end=458
-  _globals['_INVOKEREQUEST_CREDENTIALSENTRY']._serialized_start=408
-  _globals['_INVOKEREQUEST_CREDENTIALSENTRY']._serialized_end=458
-  _globals['_INVOKERESPONSE']._serialized_start=461
-  _globals['_INVOKERESPONSE']._serialized_end=700
-  _globals['_INVOKESTREAMREQUEST']._serialized_start=703
-  _globals['_INVOKESTREAMREQUEST']._serialized_end=854
-  _globals['_INVOKESTREAMRESPONSE']._serialized_start=857
-  _globals['_INVOKESTREAMRESPONSE']._serialized_end=1093
-  _globals['_SKILL']._serialized_start=1096
-  _globals['_SKILL']._serialized_end=1301
-  _globals['_LISTSKILLSREQUEST']._serialized_start=1303
-  _globals['_LISTSKILLSREQUEST']._serialized_end=1375
-  _globals['_LISTSKILLSRESPONSE']._serialized_start=1377
-  _globals['_LISTSKILLSRESPONSE']._serialized_end=1458
-  _globals['_WATCHSKILLSREQUEST']._serialized_start=1460
-  _globals['_WATCHSKILLSREQUEST']._serialized_end=1480
-  _globals['_WATCHSKILLSRESPONSE']._serialized_start=1482
-  _globals['_WATCHSKILLSRESPONSE']._serialized_end=1573
-  _globals['_GETSKILLREQUEST']._serialized_start=1575
-  _globals['_GETSKILLREQUEST']._serialized_end=1606
-  _globals['_GETSKILLRESPONSE']._serialized_start=1608
-  _globals['_GETSKILLRESPONSE']._serialized_end=1684
-  _globals['_READSKILLREQUEST']._serialized_start=1686
-  _globals['_READSKILLREQUEST']._serialized_end=1748
-  _globals['_READSKILLRESPONSE']._serialized_start=1750
-  _globals['_READSKILLRESPONSE']._serialized_end=1812
-  _globals['_WAITAPPROVALREQUEST']._serialized_start=1814
-  _globals['_WAITAPPROVALREQUEST']._serialized_end=1864
-  _globals['_WAITAPPROVALRESPONSE']._serialized_start=1866
-  _globals['_WAITAPPROVALRESPONSE']._serialized_end=1929
-  _globals['_CONFIRMAPPROVALREQUEST']._serialized_start=1931
-  _globals['_CONFIRMAPPROVALREQUEST']._serialized_end=2000
-  _globals['_CONFIRMAPPROVALRESPONSE']._serialized_start=2002
-  _globals['_CONFIRMAPPROVALRESPONSE']._serialized_end=2068
-  _globals['_ROUTER']._serialized_start=2071
-  _globals['_ROUTER']._serialized_end=2924
+  _globals['_INVOKEREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_INVOKEREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_INVOKEREQUEST']._serialized_start=147
+  _globals['_INVOKEREQUEST']._serialized_end=585
+  _globals['_INVOKEREQUEST_CREDENTIALSENTRY']._serialized_start=488
+  _globals['_INVOKEREQUEST_CREDENTIALSENTRY']._serialized_end=538
+  _globals['_INVOKEREQUEST_LABELSENTRY']._serialized_start=540
+  _globals['_INVOKEREQUEST_LABELSENTRY']._serialized_end=585
+  _globals['_INVOKERESPONSE']._serialized_start=588
+  _globals['_INVOKERESPONSE']._serialized_end=951
+  _globals['_FALLBACK']._serialized_start=953
+  _globals['_FALLBACK']._serialized_end=994
+  _globals['_INVOKESTREAMREQUEST']._serialized_start=997
+  _globals['_INVOKESTREAMREQUEST']._serialized_end=1148
+  _globals['_INVOKESTREAMRESPONSE']._serialized_start=1151
+  _globals['_INVOKESTREAMRESPONSE']._serialized_end=1387
+  _globals['_SKILL']._serialized_start=1390
+  _globals['_SKILL']._serialized_end=1700
+  _globals['_LISTSKILLSREQUEST']._serialized_start=1702
+  _globals['_LISTSKILLSREQUEST']._serialized_end=1795
+  _globals['_LISTSKILLSRESPONSE']._serialized_start=1797
+  _globals['_LISTSKILLSRESPONSE']._serialized_end=1898
+  _globals['_WATCHSKILLSREQUEST']._serialized_start=1900
+  _globals['_WATCHSKILLSREQUEST']._serialized_end=1920
+  _globals['_WATCHSKILLSRESPONSE']._serialized_start=1922
+  _globals['_WATCHSKILLSRESPONSE']._serialized_end=2013
+  _globals['_GETSKILLREQUEST']._serialized_start=2015
+  _globals['_GETSKILLREQUEST']._serialized_end=2046
+  _globals['_GETSKILLRESPONSE']._serialized_start=2048
+  _globals['_GETSKILLRESPONSE']._serialized_end=2124
+  _globals['_READSKILLREQUEST']._serialized_start=2126
+  _globals['_READSKILLREQUEST']._serialized_end=2188
+  _globals['_READSKILLRESPONSE']._serialized_start=2190
+  _globals['_READSKILLRESPONSE']._serialized_end=2252
+  _globals['_WAITAPPROVALREQUEST']._serialized_start=2254
+  _globals['_WAITAPPROVALREQUEST']._serialized_end=2304
+  _globals['_WAITAPPROVALRESPONSE']._serialized_start=2306
+  _globals['_WAITAPPROVALRESPONSE']._serialized_end=2369
+  _globals['_CONFIRMAPPROVALREQUEST']._serialized_start=2371
+  _globals['_CONFIRMAPPROVALREQUEST']._serialized_end=2440
+  _globals['_CONFIRMAPPROVALRESPONSE']._serialized_start=2442
+  _globals['_CONFIRMAPPROVALRESPONSE']._serialized_end=2508
+  _globals['_ROUTER']._serialized_start=2511
+  _globals['_ROUTER']._serialized_end=3436
 # @@protoc_insertion_point(module_scope)

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from skillway.v1 import plan_pb2 as skillway_dot_v1_dot_plan__pb2
 from skillway.v1 import router_pb2 as skillway_dot_v1_dot_router__pb2
 from skillway.v1 import selection_pb2 as skillway_dot_v1_dot_selection__pb2
 
@@ -58,6 +59,11 @@ class RouterStub(object):
                 '/skillway.v1.Router/Ask',
                 request_serializer=skillway_dot_v1_dot_selection__pb2.AskRequest.SerializeToString,
                 response_deserializer=skillway_dot_v1_dot_selection__pb2.AskResponse.FromString,
+                _registered_method=True)
+        self.RunPlan = channel.unary_stream(
+                '/skillway.v1.Router/RunPlan',
+                request_serializer=skillway_dot_v1_dot_plan__pb2.RunPlanRequest.SerializeToString,
+                response_deserializer=skillway_dot_v1_dot_plan__pb2.RunPlanResponse.FromString,
                 _registered_method=True)
         self.Feedback = channel.unary_unary(
                 '/skillway.v1.Router/Feedback',
@@ -127,6 +133,13 @@ class RouterServicer(object):
 
     def Ask(self, request, context):
         """Picks a skill, fills in its arguments and calls it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RunPlan(self, request, context):
+        """Checks a plan whole, and runs its steps as a graph.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -203,6 +216,11 @@ def add_RouterServicer_to_server(servicer, server):
                     servicer.Ask,
                     request_deserializer=skillway_dot_v1_dot_selection__pb2.AskRequest.FromString,
                     response_serializer=skillway_dot_v1_dot_selection__pb2.AskResponse.SerializeToString,
+            ),
+            'RunPlan': grpc.unary_stream_rpc_method_handler(
+                    servicer.RunPlan,
+                    request_deserializer=skillway_dot_v1_dot_plan__pb2.RunPlanRequest.FromString,
+                    response_serializer=skillway_dot_v1_dot_plan__pb2.RunPlanResponse.SerializeToString,
             ),
             'Feedback': grpc.unary_unary_rpc_method_handler(
                     servicer.Feedback,
@@ -352,6 +370,33 @@ class Router(object):
             '/skillway.v1.Router/Ask',
             skillway_dot_v1_dot_selection__pb2.AskRequest.SerializeToString,
             skillway_dot_v1_dot_selection__pb2.AskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RunPlan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/skillway.v1.Router/RunPlan',
+            skillway_dot_v1_dot_plan__pb2.RunPlanRequest.SerializeToString,
+            skillway_dot_v1_dot_plan__pb2.RunPlanResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -23,9 +23,10 @@ _sym_db = _symbol_database.Default()
 
 
 from skillway.v1 import call_pb2 as skillway_dot_v1_dot_call__pb2
+from skillway.v1 import plan_pb2 as skillway_dot_v1_dot_plan__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bskillway/v1/selection.proto\x12\x0bskillway.v1\x1a\x16skillway/v1/call.proto\"a\n\rSelectRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12 \n\x05turns\x18\x03 \x03(\x0b\x32\x11.skillway.v1.Turn\x12\x12\n\nknown_json\x18\x04 \x01(\t\"\"\n\x04Turn\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\xb2\x01\n\x0eSelectResponse\x12\x0c\n\x04pick\x18\x01 \x01(\t\x12*\n\ncandidates\x18\x02 \x03(\x0b\x32\x16.skillway.v1.Candidate\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05\x63lose\x18\x04 \x01(\x08\x12\x0e\n\x06notice\x18\x05 \x01(\t\x12(\n\ttoken_use\x18\x06 \x01(\x0b\x32\x15.skillway.v1.TokenUse\x12\x0e\n\x06\x63\x61\x63hed\x18\x07 \x01(\x08\"N\n\tCandidate\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0f\n\x07reasons\x18\x03 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"\xb1\x02\n\nAskRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12 \n\x05turns\x18\x03 \x03(\x0b\x32\x11.skillway.v1.Turn\x12\x12\n\nknown_json\x18\x04 \x01(\t\x12\r\n\x05skill\x18\x05 \x01(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x07 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x08 \x01(\t\x12\x12\n\ntimeout_ms\x18\t \x01(\x04\x12=\n\x0b\x63redentials\x18\n \x03(\x0b\x32(.skillway.v1.AskRequest.CredentialsEntry\x1a\x32\n\x10\x43redentialsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8e\x03\n\x0b\x41skResponse\x12(\n\x07outcome\x18\x01 \x01(\x0e\x32\x17.skillway.v1.AskOutcome\x12\r\n\x05skill\x18\x02 \x01(\t\x12.\n\tselection\x18\x03 \x01(\x0b\x32\x1b.skillway.v1.SelectResponse\x12\x16\n\x0e\x61rguments_json\x18\x04 \x01(\t\x12\'\n\x05needs\x18\x05 \x03(\x0b\x32\x18.skillway.v1.NeededField\x12\x10\n\x08question\x18\x06 \x01(\t\x12\x19\n\x11input_schema_json\x18\x07 \x01(\t\x12&\n\x06status\x18\x08 \x01(\x0e\x32\x16.skillway.v1.RunStatus\x12\x13\n\x0boutput_json\x18\t \x01(\t\x12!\n\x05\x65rror\x18\n \x01(\x0b\x32\x12.skillway.v1.Error\x12\x0e\n\x06run_id\x18\x0b \x01(\t\x12(\n\ttoken_use\x18\x0c \x01(\x0b\x32\x15.skillway.v1.TokenUse\x12\x0e\n\x06notice\x18\r \x01(\t\"0\n\x0bNeededField\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"c\n\x07Verdict\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\x10\n\x08no_skill\x18\x03 \x01(\x08\x12)\n\x07outcome\x18\x04 \x01(\x0e\x32\x18.skillway.v1.TaskOutcome\"9\n\x0f\x46\x65\x65\x64\x62\x61\x63kRequest\x12&\n\x08verdicts\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Verdict\"/\n\x10\x46\x65\x65\x64\x62\x61\x63kResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x0e\n\x06notice\x18\x02 \x01(\t\"\x80\x01\n\x07\x45xample\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x04 \x01(\t\x12)\n\x07outcome\x18\x05 \x01(\x0e\x32\x18.skillway.v1.TaskOutcome\x12\x11\n\tstored_ms\x18\x06 \x01(\x04\"H\n\x13ListFeedbackRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x02 \x01(\t\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x14ListFeedbackResponse\x12&\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Example\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"P\n\x15RemoveFeedbackRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x03 \x01(\t\x12\x0b\n\x03\x61ll\x18\x04 \x01(\x08\")\n\x16RemoveFeedbackResponse\x12\x0f\n\x07removed\x18\x01 \x01(\x04\">\n\x14StoreExamplesRequest\x12&\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Example\")\n\x15StoreExamplesResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\"$\n\x15RemoveExamplesRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\x18\n\x16RemoveExamplesResponse\"\x16\n\x14WatchExamplesRequest\"p\n\x15WatchExamplesResponse\x12$\n\x06stored\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Example\x12\x0f\n\x07removed\x18\x02 \x03(\t\x12\x0e\n\x06synced\x18\x03 \x01(\x08\x12\x10\n\x08revision\x18\x04 \x01(\x03*\x8d\x01\n\nAskOutcome\x12\x1b\n\x17\x41SK_OUTCOME_UNSPECIFIED\x10\x00\x12\x18\n\x14\x41SK_OUTCOME_NO_SKILL\x10\x01\x12\x16\n\x12\x41SK_OUTCOME_PICKED\x10\x02\x12\x18\n\x14\x41SK_OUTCOME_QUESTION\x10\x03\x12\x16\n\x12\x41SK_OUTCOME_CALLED\x10\x04*]\n\x0bTaskOutcome\x12\x1c\n\x18TASK_OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11TASK_OUTCOME_DONE\x10\x01\x12\x19\n\x15TASK_OUTCOME_NOT_DONE\x10\x02\x42\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bskillway/v1/selection.proto\x12\x0bskillway.v1\x1a\x16skillway/v1/call.proto\x1a\x16skillway/v1/plan.proto\"v\n\rSelectRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12 \n\x05turns\x18\x03 \x03(\x0b\x32\x11.skillway.v1.Turn\x12\x12\n\nknown_json\x18\x04 \x01(\t\x12\x13\n\x0btool_format\x18\x05 \x01(\t\"\"\n\x04Turn\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"\xc6\x01\n\x0eSelectResponse\x12\x0c\n\x04pick\x18\x01 \x01(\t\x12*\n\ncandidates\x18\x02 \x03(\x0b\x32\x16.skillway.v1.Candidate\x12\r\n\x05model\x18\x03 \x01(\t\x12\r\n\x05\x63lose\x18\x04 \x01(\x08\x12\x0e\n\x06notice\x18\x05 \x01(\t\x12(\n\ttoken_use\x18\x06 \x01(\x0b\x32\x15.skillway.v1.TokenUse\x12\x0e\n\x06\x63\x61\x63hed\x18\x07 \x01(\x08\x12\x12\n\ntools_json\x18\x08 \x01(\t\"N\n\tCandidate\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x0f\n\x07reasons\x18\x03 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\"\xaa\x03\n\nAskRequest\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04tags\x18\x02 \x03(\t\x12 \n\x05turns\x18\x03 \x03(\x0b\x32\x11.skillway.v1.Turn\x12\x12\n\nknown_json\x18\x04 \x01(\t\x12\r\n\x05skill\x18\x05 \x01(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x07 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x08 \x01(\t\x12\x12\n\ntimeout_ms\x18\t \x01(\x04\x12=\n\x0b\x63redentials\x18\n \x03(\x0b\x32(.skillway.v1.AskRequest.CredentialsEntry\x12\x33\n\x06labels\x18\x0b \x03(\x0b\x32#.skillway.v1.AskRequest.LabelsEntry\x12\x13\n\x0b\x61pproval_id\x18\x0c \x01(\t\x1a\x32\n\x10\x43redentialsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xb4\x04\n\x0b\x41skResponse\x12(\n\x07outcome\x18\x01 \x01(\x0e\x32\x17.skillway.v1.AskOutcome\x12\r\n\x05skill\x18\x02 \x01(\t\x12.\n\tselection\x18\x03 \x01(\x0b\x32\x1b.skillway.v1.SelectResponse\x12\x16\n\x0e\x61rguments_json\x18\x04 \x01(\t\x12\'\n\x05needs\x18\x05 \x03(\x0b\x32\x18.skillway.v1.NeededField\x12\x10\n\x08question\x18\x06 \x01(\t\x12\x19\n\x11input_schema_json\x18\x07 \x01(\t\x12&\n\x06status\x18\x08 \x01(\x0e\x32\x16.skillway.v1.RunStatus\x12\x13\n\x0boutput_json\x18\t \x01(\t\x12!\n\x05\x65rror\x18\n \x01(\x0b\x32\x12.skillway.v1.Error\x12\x0e\n\x06run_id\x18\x0b \x01(\t\x12(\n\ttoken_use\x18\x0c \x01(\x0b\x32\x15.skillway.v1.TokenUse\x12\x0e\n\x06notice\x18\r \x01(\t\x12\x0f\n\x07summary\x18\x0e \x01(\t\x12\x17\n\x0f\x66\x61llback_reason\x18\x0f \x01(\t\x12\x11\n\tserved_by\x18\x10 \x01(\t\x12-\n\x0b\x64\x65precation\x18\x11 \x01(\x0b\x32\x18.skillway.v1.Deprecation\x12\x11\n\tplan_json\x18\x12 \x01(\t\x12%\n\x04plan\x18\x13 \x01(\x0b\x32\x17.skillway.v1.PlanReport\"0\n\x0bNeededField\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\x97\x01\n\x07Verdict\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\x10\n\x08no_skill\x18\x03 \x01(\x08\x12)\n\x07outcome\x18\x04 \x01(\x0e\x32\x18.skillway.v1.TaskOutcome\x12\x0e\n\x06picked\x18\x05 \x01(\t\x12\x0c\n\x04user\x18\x06 \x01(\t\x12\x14\n\x0c\x63onversation\x18\x07 \x01(\t\"9\n\x0f\x46\x65\x65\x64\x62\x61\x63kRequest\x12&\n\x08verdicts\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Verdict\"/\n\x10\x46\x65\x65\x64\x62\x61\x63kResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\x0e\n\x06notice\x18\x02 \x01(\t\"\x80\x01\n\x07\x45xample\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\x0c\n\x04text\x18\x03 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x04 \x01(\t\x12)\n\x07outcome\x18\x05 \x01(\x0e\x32\x18.skillway.v1.TaskOutcome\x12\x11\n\tstored_ms\x18\x06 \x01(\x04\"H\n\x13ListFeedbackRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x02 \x01(\t\x12\x12\n\npage_token\x18\x03 \x01(\t\"W\n\x14ListFeedbackResponse\x12&\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Example\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"P\n\x15RemoveFeedbackRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\x0e\n\x06\x63\x61ller\x18\x03 \x01(\t\x12\x0b\n\x03\x61ll\x18\x04 \x01(\x08\")\n\x16RemoveFeedbackResponse\x12\x0f\n\x07removed\x18\x01 \x01(\x04\">\n\x14StoreExamplesRequest\x12&\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Example\")\n\x15StoreExamplesResponse\x12\x10\n\x08revision\x18\x01 \x01(\x03\"$\n\x15RemoveExamplesRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\x18\n\x16RemoveExamplesResponse\"\x16\n\x14WatchExamplesRequest\"p\n\x15WatchExamplesResponse\x12$\n\x06stored\x18\x01 \x03(\x0b\x32\x14.skillway.v1.Example\x12\x0f\n\x07removed\x18\x02 \x03(\t\x12\x0e\n\x06synced\x18\x03 \x01(\x08\x12\x10\n\x08revision\x18\x04 \x01(\x03*\xa7\x01\n\nAskOutcome\x12\x1b\n\x17\x41SK_OUTCOME_UNSPECIFIED\x10\x00\x12\x18\n\x14\x41SK_OUTCOME_NO_SKILL\x10\x01\x12\x16\n\x12\x41SK_OUTCOME_PICKED\x10\x02\x12\x18\n\x14\x41SK_OUTCOME_QUESTION\x10\x03\x12\x16\n\x12\x41SK_OUTCOME_CALLED\x10\x04\x12\x18\n\x14\x41SK_OUTCOME_PLAN_RAN\x10\x05*]\n\x0bTaskOutcome\x12\x1c\n\x18TASK_OUTCOME_UNSPECIFIED\x10\x00\x12\x15\n\x11TASK_OUTCOME_DONE\x10\x01\x12\x19\n\x15TASK_OUTCOME_NOT_DONE\x10\x02\x42\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,52 +36,56 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\013skillway.v1P\001'
   _globals['_ASKREQUEST_CREDENTIALSENTRY']._loaded_options = None
   _globals['_ASKREQUEST_CREDENTIALSENTRY']._serialized_options = b'8\001'
-  _globals['_ASKOUTCOME']._serialized_start=2161
-  _globals['_ASKOUTCOME']._serialized_end=2302
-  _globals['_TASKOUTCOME']._serialized_start=2304
-  _globals['_TASKOUTCOME']._serialized_end=2397
-  _globals['_SELECTREQUEST']._serialized_start=68
-  _globals['_SELECTREQUEST']._serialized_end=165
-  _globals['_TURN']._serialized_start=167
-  _globals['_TURN']._serialized_end=201
-  _globals['_SELECTRESPONSE']._serialized_start=204
-  _globals['_SELECTRESPONSE']._serialized_end=382
-  _globals['_CANDIDATE']._serialized_start=384
-  _globals['_CANDIDATE']._serialized_end=462
-  _globals['_ASKREQUEST']._serialized_start=465
-  _globals['_ASKREQUEST']._serialized_end=770
-  _globals['_ASKREQUEST_CREDENTIALSENTRY']._serialized_start=720
-  _globals['_ASKREQUEST_CREDENTIALSENTRY']._serialized_end=770
-  _globals['_ASKRESPONSE']._serialized_start=773
-  _globals['_ASKRESPONSE']._serialized_end=1171
-  _globals['_NEEDEDFIELD']._serialized_start=1173
-  _globals['_NEEDEDFIELD']._serialized_end=1221
-  _globals['_VERDICT']._serialized_start=1223
-  _globals['_VERDICT']._serialized_end=1322
-  _globals['_FEEDBACKREQUEST']._serialized_start=1324
-  _globals['_FEEDBACKREQUEST']._serialized_end=1381
-  _globals['_FEEDBACKRESPONSE']._serialized_start=1383
-  _globals['_FEEDBACKRESPONSE']._serialized_end=1430
-  _globals['_EXAMPLE']._serialized_start=1433
-  _globals['_EXAMPLE']._serialized_end=1561
-  _globals['_LISTFEEDBACKREQUEST']._serialized_start=1563
-  _globals['_LISTFEEDBACKREQUEST']._serialized_end=1635
-  _globals['_LISTFEEDBACKRESPONSE']._serialized_start=1637
-  _globals['_LISTFEEDBACKRESPONSE']._serialized_end=1724
-  _globals['_REMOVEFEEDBACKREQUEST']._serialized_start=1726
-  _globals['_REMOVEFEEDBACKREQUEST']._serialized_end=1806
-  _globals['_REMOVEFEEDBACKRESPONSE']._serialized_start=1808
-  _globals['_REMOVEFEEDBACKRESPONSE']._serialized_end=1849
-  _globals['_STOREEXAMPLESREQUEST']._serialized_start=1851
-  _globals['_STOREEXAMPLESREQUEST']._serialized_end=1913
-  _globals['_STOREEXAMPLESRESPONSE']._serialized_start=1915
-  _globals['_STOREEXAMPLESRESPONSE']._serialized_end=1956
-  _globals['_REMOVEEXAMPLESREQUEST']._serialized_start=1958
-  _globals['_REMOVEEXAMPLESREQUEST']._serialized_end=1994
-  _globals['_REMOVEEXAMPLESRESPONSE']._serialized_start=1996
-  _globals['_REMOVEEXAMPLESRESPONSE']._serialized_end=2020
-  _globals['_WATCHEXAMPLESREQUEST']._serialized_start=2022
-  _globals['_WATCHEXAMPLESREQUEST']._serialized_end=2044
-  _globals['_WATCHEXAMPLESRESPONSE']._serialized_start=2046
-  _globals['_WATCHEXAMPLESRESPONSE']._serialized_end=2158
+  _globals['_ASKREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_ASKREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_ASKOUTCOME']._serialized_start=2566
+  _globals['_ASKOUTCOME']._serialized_end=2733
+  _globals['_TASKOUTCOME']._serialized_start=2735
+  _globals['_TASKOUTCOME']._serialized_end=2828
+  _globals['_SELECTREQUEST']._serialized_start=92
+  _globals['_SELECTREQUEST']._serialized_end=210
+  _globals['_TURN']._serialized_start=212
+  _globals['_TURN']._serialized_end=246
+  _globals['_SELECTRESPONSE']._serialized_start=249
+  _globals['_SELECTRESPONSE']._serialized_end=447
+  _globals['_CANDIDATE']._serialized_start=449
+  _globals['_CANDIDATE']._serialized_end=527
+  _globals['_ASKREQUEST']._serialized_start=530
+  _globals['_ASKREQUEST']._serialized_end=956
+  _globals['_ASKREQUEST_CREDENTIALSENTRY']._serialized_start=859
+  _globals['_ASKREQUEST_CREDENTIALSENTRY']._serialized_end=909
+  _globals['_ASKREQUEST_LABELSENTRY']._serialized_start=911
+  _globals['_ASKREQUEST_LABELSENTRY']._serialized_end=956
+  _globals['_ASKRESPONSE']._serialized_start=959
+  _globals['_ASKRESPONSE']._serialized_end=1523
+  _globals['_NEEDEDFIELD']._serialized_start=1525
+  _globals['_NEEDEDFIELD']._serialized_end=1573
+  _globals['_VERDICT']._serialized_start=1576
+  _globals['_VERDICT']._serialized_end=1727
+  _globals['_FEEDBACKREQUEST']._serialized_start=1729
+  _globals['_FEEDBACKREQUEST']._serialized_end=1786
+  _globals['_FEEDBACKRESPONSE']._serialized_start=1788
+  _globals['_FEEDBACKRESPONSE']._serialized_end=1835
+  _globals['_EXAMPLE']._serialized_start=1838
+  _globals['_EXAMPLE']._serialized_end=1966
+  _globals['_LISTFEEDBACKREQUEST']._serialized_start=1968
+  _globals['_LISTFEEDBACKREQUEST']._serialized_end=2040
+  _globals['_LISTFEEDBACKRESPONSE']._serialized_start=2042
+  _globals['_LISTFEEDBACKRESPONSE']._serialized_end=2129
+  _globals['_REMOVEFEEDBACKREQUEST']._serialized_start=2131
+  _globals['_REMOVEFEEDBACKREQUEST']._serialized_end=2211
+  _globals['_REMOVEFEEDBACKRESPONSE']._serialized_start=2213
+  _globals['_REMOVEFEEDBACKRESPONSE']._serialized_end=2254
+  _globals['_STOREEXAMPLESREQUEST']._serialized_start=2256
+  _globals['_STOREEXAMPLESREQUEST']._serialized_end=2318
+  _globals['_STOREEXAMPLESRESPONSE']._serialized_start=2320
+  _globals['_STOREEXAMPLESRESPONSE']._serialized_end=2361
+  _globals['_REMOVEEXAMPLESREQUEST']._serialized_start=2363
+  _globals['_REMOVEEXAMPLESREQUEST']._serialized_end=2399
+  _globals['_REMOVEEXAMPLESRESPONSE']._serialized_start=2401
+  _globals['_REMOVEEXAMPLESRESPONSE']._serialized_end=2425
+  _globals['_WATCHEXAMPLESREQUEST']._serialized_start=2427
+  _globals['_WATCHEXAMPLESREQUEST']._serialized_end=2449
+  _globals['_WATCHEXAMPLESRESPONSE']._serialized_start=2451
+  _globals['_WATCHEXAMPLESRESPONSE']._serialized_end=2563
 # @@protoc_insertion_point(module_scope)

@@ -1,4 +1,5 @@
 from skillway.v1 import call_pb2 as _call_pb2
+from skillway.v1 import plan_pb2 as _plan_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -15,6 +16,7 @@ class AskOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ASK_OUTCOME_PICKED: _ClassVar[AskOutcome]
     ASK_OUTCOME_QUESTION: _ClassVar[AskOutcome]
     ASK_OUTCOME_CALLED: _ClassVar[AskOutcome]
+    ASK_OUTCOME_PLAN_RAN: _ClassVar[AskOutcome]
 
 class TaskOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -26,21 +28,24 @@ ASK_OUTCOME_NO_SKILL: AskOutcome
 ASK_OUTCOME_PICKED: AskOutcome
 ASK_OUTCOME_QUESTION: AskOutcome
 ASK_OUTCOME_CALLED: AskOutcome
+ASK_OUTCOME_PLAN_RAN: AskOutcome
 TASK_OUTCOME_UNSPECIFIED: TaskOutcome
 TASK_OUTCOME_DONE: TaskOutcome
 TASK_OUTCOME_NOT_DONE: TaskOutcome
 
 class SelectRequest(_message.Message):
-    __slots__ = ("text", "tags", "turns", "known_json")
+    __slots__ = ("text", "tags", "turns", "known_json", "tool_format")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     TURNS_FIELD_NUMBER: _ClassVar[int]
     KNOWN_JSON_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FORMAT_FIELD_NUMBER: _ClassVar[int]
     text: str
     tags: _containers.RepeatedScalarFieldContainer[str]
     turns: _containers.RepeatedCompositeFieldContainer[Turn]
     known_json: str
-    def __init__(self, text: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., known_json: _Optional[str] = ...) -> None: ...
+    tool_format: str
+    def __init__(self, text: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., known_json: _Optional[str] = ..., tool_format: _Optional[str] = ...) -> None: ...
 
 class Turn(_message.Message):
     __slots__ = ("role", "text")
@@ -51,7 +56,7 @@ class Turn(_message.Message):
     def __init__(self, role: _Optional[str] = ..., text: _Optional[str] = ...) -> None: ...
 
 class SelectResponse(_message.Message):
-    __slots__ = ("pick", "candidates", "model", "close", "notice", "token_use", "cached")
+    __slots__ = ("pick", "candidates", "model", "close", "notice", "token_use", "cached", "tools_json")
     PICK_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -59,6 +64,7 @@ class SelectResponse(_message.Message):
     NOTICE_FIELD_NUMBER: _ClassVar[int]
     TOKEN_USE_FIELD_NUMBER: _ClassVar[int]
     CACHED_FIELD_NUMBER: _ClassVar[int]
+    TOOLS_JSON_FIELD_NUMBER: _ClassVar[int]
     pick: str
     candidates: _containers.RepeatedCompositeFieldContainer[Candidate]
     model: str
@@ -66,7 +72,8 @@ class SelectResponse(_message.Message):
     notice: str
     token_use: _call_pb2.TokenUse
     cached: bool
-    def __init__(self, pick: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., model: _Optional[str] = ..., close: bool = ..., notice: _Optional[str] = ..., token_use: _Optional[_Union[_call_pb2.TokenUse, _Mapping]] = ..., cached: bool = ...) -> None: ...
+    tools_json: str
+    def __init__(self, pick: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., model: _Optional[str] = ..., close: bool = ..., notice: _Optional[str] = ..., token_use: _Optional[_Union[_call_pb2.TokenUse, _Mapping]] = ..., cached: bool = ..., tools_json: _Optional[str] = ...) -> None: ...
 
 class Candidate(_message.Message):
     __slots__ = ("name", "score", "reasons", "description")
@@ -81,8 +88,15 @@ class Candidate(_message.Message):
     def __init__(self, name: _Optional[str] = ..., score: _Optional[float] = ..., reasons: _Optional[_Iterable[str]] = ..., description: _Optional[str] = ...) -> None: ...
 
 class AskRequest(_message.Message):
-    __slots__ = ("text", "tags", "turns", "known_json", "skill", "user", "conversation", "idempotency_key", "timeout_ms", "credentials")
+    __slots__ = ("text", "tags", "turns", "known_json", "skill", "user", "conversation", "idempotency_key", "timeout_ms", "credentials", "labels", "approval_id")
     class CredentialsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class LabelsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -99,6 +113,8 @@ class AskRequest(_message.Message):
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
     text: str
     tags: _containers.RepeatedScalarFieldContainer[str]
     turns: _containers.RepeatedCompositeFieldContainer[Turn]
@@ -109,10 +125,12 @@ class AskRequest(_message.Message):
     idempotency_key: str
     timeout_ms: int
     credentials: _containers.ScalarMap[str, str]
-    def __init__(self, text: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., known_json: _Optional[str] = ..., skill: _Optional[str] = ..., user: _Optional[str] = ..., conversation: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., credentials: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    labels: _containers.ScalarMap[str, str]
+    approval_id: str
+    def __init__(self, text: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., turns: _Optional[_Iterable[_Union[Turn, _Mapping]]] = ..., known_json: _Optional[str] = ..., skill: _Optional[str] = ..., user: _Optional[str] = ..., conversation: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., credentials: _Optional[_Mapping[str, str]] = ..., labels: _Optional[_Mapping[str, str]] = ..., approval_id: _Optional[str] = ...) -> None: ...
 
 class AskResponse(_message.Message):
-    __slots__ = ("outcome", "skill", "selection", "arguments_json", "needs", "question", "input_schema_json", "status", "output_json", "error", "run_id", "token_use", "notice")
+    __slots__ = ("outcome", "skill", "selection", "arguments_json", "needs", "question", "input_schema_json", "status", "output_json", "error", "run_id", "token_use", "notice", "summary", "fallback_reason", "served_by", "deprecation", "plan_json", "plan")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     SKILL_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
@@ -126,6 +144,12 @@ class AskResponse(_message.Message):
     RUN_ID_FIELD_NUMBER: _ClassVar[int]
     TOKEN_USE_FIELD_NUMBER: _ClassVar[int]
     NOTICE_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    FALLBACK_REASON_FIELD_NUMBER: _ClassVar[int]
+    SERVED_BY_FIELD_NUMBER: _ClassVar[int]
+    DEPRECATION_FIELD_NUMBER: _ClassVar[int]
+    PLAN_JSON_FIELD_NUMBER: _ClassVar[int]
+    PLAN_FIELD_NUMBER: _ClassVar[int]
     outcome: AskOutcome
     skill: str
     selection: SelectResponse
@@ -139,7 +163,13 @@ class AskResponse(_message.Message):
     run_id: str
     token_use: _call_pb2.TokenUse
     notice: str
-    def __init__(self, outcome: _Optional[_Union[AskOutcome, str]] = ..., skill: _Optional[str] = ..., selection: _Optional[_Union[SelectResponse, _Mapping]] = ..., arguments_json: _Optional[str] = ..., needs: _Optional[_Iterable[_Union[NeededField, _Mapping]]] = ..., question: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., status: _Optional[_Union[_call_pb2.RunStatus, str]] = ..., output_json: _Optional[str] = ..., error: _Optional[_Union[_call_pb2.Error, _Mapping]] = ..., run_id: _Optional[str] = ..., token_use: _Optional[_Union[_call_pb2.TokenUse, _Mapping]] = ..., notice: _Optional[str] = ...) -> None: ...
+    summary: str
+    fallback_reason: str
+    served_by: str
+    deprecation: _call_pb2.Deprecation
+    plan_json: str
+    plan: _plan_pb2.PlanReport
+    def __init__(self, outcome: _Optional[_Union[AskOutcome, str]] = ..., skill: _Optional[str] = ..., selection: _Optional[_Union[SelectResponse, _Mapping]] = ..., arguments_json: _Optional[str] = ..., needs: _Optional[_Iterable[_Union[NeededField, _Mapping]]] = ..., question: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., status: _Optional[_Union[_call_pb2.RunStatus, str]] = ..., output_json: _Optional[str] = ..., error: _Optional[_Union[_call_pb2.Error, _Mapping]] = ..., run_id: _Optional[str] = ..., token_use: _Optional[_Union[_call_pb2.TokenUse, _Mapping]] = ..., notice: _Optional[str] = ..., summary: _Optional[str] = ..., fallback_reason: _Optional[str] = ..., served_by: _Optional[str] = ..., deprecation: _Optional[_Union[_call_pb2.Deprecation, _Mapping]] = ..., plan_json: _Optional[str] = ..., plan: _Optional[_Union[_plan_pb2.PlanReport, _Mapping]] = ...) -> None: ...
 
 class NeededField(_message.Message):
     __slots__ = ("name", "description")
@@ -150,16 +180,22 @@ class NeededField(_message.Message):
     def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ...) -> None: ...
 
 class Verdict(_message.Message):
-    __slots__ = ("text", "skill", "no_skill", "outcome")
+    __slots__ = ("text", "skill", "no_skill", "outcome", "picked", "user", "conversation")
     TEXT_FIELD_NUMBER: _ClassVar[int]
     SKILL_FIELD_NUMBER: _ClassVar[int]
     NO_SKILL_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    PICKED_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    CONVERSATION_FIELD_NUMBER: _ClassVar[int]
     text: str
     skill: str
     no_skill: bool
     outcome: TaskOutcome
-    def __init__(self, text: _Optional[str] = ..., skill: _Optional[str] = ..., no_skill: bool = ..., outcome: _Optional[_Union[TaskOutcome, str]] = ...) -> None: ...
+    picked: str
+    user: str
+    conversation: str
+    def __init__(self, text: _Optional[str] = ..., skill: _Optional[str] = ..., no_skill: bool = ..., outcome: _Optional[_Union[TaskOutcome, str]] = ..., picked: _Optional[str] = ..., user: _Optional[str] = ..., conversation: _Optional[str] = ...) -> None: ...
 
 class FeedbackRequest(_message.Message):
     __slots__ = ("verdicts",)

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from skillway.v1 import call_pb2 as skillway_dot_v1_dot_call__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18skillway/v1/worker.proto\x12\x0bskillway.v1\x1a\x16skillway/v1/call.proto\"\xb3\x01\n\x0e\x45xecuteRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12)\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x18.skillway.v1.CallContext\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x05 \x01(\t\x12\x10\n\x08\x62uild_id\x18\x06 \x01(\t\x12\x17\n\x0fmax_concurrency\x18\x07 \x01(\r\"\xcd\x03\n\x0b\x43\x61llContext\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\ntimeout_ms\x18\x02 \x01(\x04\x12\x11\n\tprincipal\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x15\n\ruser_verified\x18\x05 \x01(\x08\x12\x14\n\x0c\x63onversation\x18\x06 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x07 \x01(\t\x12\x13\n\x0btraceparent\x18\x08 \x01(\t\x12\x12\n\ntracestate\x18\t \x01(\t\x12>\n\x0b\x63redentials\x18\n \x03(\x0b\x32).skillway.v1.CallContext.CredentialsEntry\x12K\n\x12\x64\x65pendency_results\x18\x0b \x03(\x0b\x32/.skillway.v1.CallContext.DependencyResultsEntry\x12\x0f\n\x07\x61ttempt\x18\x0c \x01(\r\x1a\x32\n\x10\x43redentialsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x38\n\x16\x44\x65pendencyResultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xe2\x01\n\x0f\x45xecuteResponse\x12\x15\n\x0boutput_json\x18\x01 \x01(\tH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.skillway.v1.FailureH\x00\x12.\n\x0bnot_started\x18\x03 \x01(\x0b\x32\x17.skillway.v1.NotStartedH\x00\x12\x14\n\x0cstate_events\x18\x04 \x03(\t\x12\x14\n\x0cside_effects\x18\x05 \x03(\t\x12(\n\ttoken_use\x18\x06 \x01(\x0b\x32\x15.skillway.v1.TokenUseB\t\n\x07outcome\"j\n\x07\x46\x61ilure\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.skillway.v1.FailureKind\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x18\n\x10\x66\x61llback_message\x18\x04 \x01(\t\"\x1d\n\nNotStarted\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x99\x01\n\x14\x45xecuteStreamRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12+\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x1b.skillway.v1.ExecuteRequestH\x00\x12\x18\n\x0e\x61rguments_part\x18\x03 \x01(\tH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.skillway.v1.CancelH\x00\x42\x07\n\x05\x66rame\"\xc9\x01\n\x15\x45xecuteStreamResponse\x12\n\n\x02id\x18\x01 \x01(\x04\x12.\n\x06result\x18\x02 \x01(\x0b\x32\x1c.skillway.v1.ExecuteResponseH\x00\x12\x15\n\x0boutput_part\x18\x03 \x01(\tH\x00\x12)\n\x08progress\x18\x04 \x01(\x0b\x32\x15.skillway.v1.ProgressH\x00\x12)\n\x08\x64raining\x18\x05 \x01(\x0b\x32\x15.skillway.v1.DrainingH\x00\x42\x07\n\x05\x66rame\"O\n\x0fReadFileRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x0e\n\x06offset\x18\x04 \x01(\x04\"=\n\x10ReadFileResponse\x12)\n\x07\x63ontent\x18\x01 \x01(\x0b\x32\x18.skillway.v1.FileContent*\xcf\x01\n\x0b\x46\x61ilureKind\x12\x1c\n\x18\x46\x41ILURE_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x46\x41ILURE_KIND_SKILL_ERROR\x10\x01\x12\x1a\n\x16\x46\x41ILURE_KIND_RETRYABLE\x10\x02\x12\x16\n\x12\x46\x41ILURE_KIND_CRASH\x10\x03\x12\x18\n\x14\x46\x41ILURE_KIND_TIMEOUT\x10\x04\x12\x1a\n\x16\x46\x41ILURE_KIND_ASSERTION\x10\x05\x12\x1a\n\x16\x46\x41ILURE_KIND_TOO_LARGE\x10\x06\x32\xf3\x01\n\x06Worker\x12\x44\n\x07\x45xecute\x12\x1b.skillway.v1.ExecuteRequest\x1a\x1c.skillway.v1.ExecuteResponse\x12Z\n\rExecuteStream\x12!.skillway.v1.ExecuteStreamRequest\x1a\".skillway.v1.ExecuteStreamResponse(\x01\x30\x01\x12G\n\x08ReadFile\x12\x1c.skillway.v1.ReadFileRequest\x1a\x1d.skillway.v1.ReadFileResponseB\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18skillway/v1/worker.proto\x12\x0bskillway.v1\x1a\x16skillway/v1/call.proto\"\xb3\x01\n\x0e\x45xecuteRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12)\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x18.skillway.v1.CallContext\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x13\n\x0b\x66ingerprint\x18\x05 \x01(\t\x12\x10\n\x08\x62uild_id\x18\x06 \x01(\t\x12\x17\n\x0fmax_concurrency\x18\x07 \x01(\r\"\xcd\x03\n\x0b\x43\x61llContext\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x12\n\ntimeout_ms\x18\x02 \x01(\x04\x12\x11\n\tprincipal\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x15\n\ruser_verified\x18\x05 \x01(\x08\x12\x14\n\x0c\x63onversation\x18\x06 \x01(\t\x12\x17\n\x0fidempotency_key\x18\x07 \x01(\t\x12\x13\n\x0btraceparent\x18\x08 \x01(\t\x12\x12\n\ntracestate\x18\t \x01(\t\x12>\n\x0b\x63redentials\x18\n \x03(\x0b\x32).skillway.v1.CallContext.CredentialsEntry\x12K\n\x12\x64\x65pendency_results\x18\x0b \x03(\x0b\x32/.skillway.v1.CallContext.DependencyResultsEntry\x12\x0f\n\x07\x61ttempt\x18\x0c \x01(\r\x1a\x32\n\x10\x43redentialsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x38\n\x16\x44\x65pendencyResultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xce\x02\n\x0f\x45xecuteResponse\x12\x15\n\x0boutput_json\x18\x01 \x01(\tH\x00\x12\'\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x14.skillway.v1.FailureH\x00\x12.\n\x0bnot_started\x18\x03 \x01(\x0b\x32\x17.skillway.v1.NotStartedH\x00\x12\x14\n\x0cstate_events\x18\x04 \x03(\t\x12\x14\n\x0cside_effects\x18\x05 \x03(\t\x12(\n\ttoken_use\x18\x06 \x01(\x0b\x32\x15.skillway.v1.TokenUse\x12:\n\x07metrics\x18\x07 \x03(\x0b\x32).skillway.v1.ExecuteResponse.MetricsEntry\x1a.\n\x0cMetricsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\t\n\x07outcome\"j\n\x07\x46\x61ilure\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.skillway.v1.FailureKind\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\x0c\n\x04\x63ode\x18\x03 \x01(\t\x12\x18\n\x10\x66\x61llback_message\x18\x04 \x01(\t\"\x1d\n\nNotStarted\x12\x0f\n\x07message\x18\x01 \x01(\t\"\x99\x01\n\x14\x45xecuteStreamRequest\x12\n\n\x02id\x18\x01 \x01(\x04\x12+\n\x04\x63\x61ll\x18\x02 \x01(\x0b\x32\x1b.skillway.v1.ExecuteRequestH\x00\x12\x18\n\x0e\x61rguments_part\x18\x03 \x01(\tH\x00\x12%\n\x06\x63\x61ncel\x18\x04 \x01(\x0b\x32\x13.skillway.v1.CancelH\x00\x42\x07\n\x05\x66rame\"\xc9\x01\n\x15\x45xecuteStreamResponse\x12\n\n\x02id\x18\x01 \x01(\x04\x12.\n\x06result\x18\x02 \x01(\x0b\x32\x1c.skillway.v1.ExecuteResponseH\x00\x12\x15\n\x0boutput_part\x18\x03 \x01(\tH\x00\x12)\n\x08progress\x18\x04 \x01(\x0b\x32\x15.skillway.v1.ProgressH\x00\x12)\n\x08\x64raining\x18\x05 \x01(\x0b\x32\x15.skillway.v1.DrainingH\x00\x42\x07\n\x05\x66rame\"O\n\x0fReadFileRequest\x12\r\n\x05skill\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0c\n\x04path\x18\x03 \x01(\t\x12\x0e\n\x06offset\x18\x04 \x01(\x04\"=\n\x10ReadFileResponse\x12)\n\x07\x63ontent\x18\x01 \x01(\x0b\x32\x18.skillway.v1.FileContent*\xcf\x01\n\x0b\x46\x61ilureKind\x12\x1c\n\x18\x46\x41ILURE_KIND_UNSPECIFIED\x10\x00\x12\x1c\n\x18\x46\x41ILURE_KIND_SKILL_ERROR\x10\x01\x12\x1a\n\x16\x46\x41ILURE_KIND_RETRYABLE\x10\x02\x12\x16\n\x12\x46\x41ILURE_KIND_CRASH\x10\x03\x12\x18\n\x14\x46\x41ILURE_KIND_TIMEOUT\x10\x04\x12\x1a\n\x16\x46\x41ILURE_KIND_ASSERTION\x10\x05\x12\x1a\n\x16\x46\x41ILURE_KIND_TOO_LARGE\x10\x06\x32\xf3\x01\n\x06Worker\x12\x44\n\x07\x45xecute\x12\x1b.skillway.v1.ExecuteRequest\x1a\x1c.skillway.v1.ExecuteResponse\x12Z\n\rExecuteStream\x12!.skillway.v1.ExecuteStreamRequest\x1a\".skillway.v1.ExecuteStreamResponse(\x01\x30\x01\x12G\n\x08ReadFile\x12\x1c.skillway.v1.ReadFileRequest\x1a\x1d.skillway.v1.ReadFileResponseB\x0f\n\x0bskillway.v1P\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CALLCONTEXT_CREDENTIALSENTRY']._serialized_options = b'8\001'
   _globals['_CALLCONTEXT_DEPENDENCYRESULTSENTRY']._loaded_options = None
   _globals['_CALLCONTEXT_DEPENDENCYRESULTSENTRY']._serialized_options = b'8\001'
-  _globals['_FAILUREKIND']._serialized_start=1584
-  _globals['_FAILUREKIND']._serialized_end=1791
+  _globals['_EXECUTERESPONSE_METRICSENTRY']._loaded_options = None
+  _globals['_EXECUTERESPONSE_METRICSENTRY']._serialized_options = b'8\001'
+  _globals['_FAILUREKIND']._serialized_start=1692
+  _globals['_FAILUREKIND']._serialized_end=1899
   _globals['_EXECUTEREQUEST']._serialized_start=66
   _globals['_EXECUTEREQUEST']._serialized_end=245
   _globals['_CALLCONTEXT']._serialized_start=248
@@ -48,19 +50,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CALLCONTEXT_DEPENDENCYRESULTSENTRY']._serialized_start=653
   _globals['_CALLCONTEXT_DEPENDENCYRESULTSENTRY']._serialized_end=709
   _globals['_EXECUTERESPONSE']._serialized_start=712
-  _globals['_EXECUTERESPONSE']._serialized_end=938
-  _globals['_FAILURE']._serialized_start=940
-  _globals['_FAILURE']._serialized_end=1046
-  _globals['_NOTSTARTED']._serialized_start=1048
-  _globals['_NOTSTARTED']._serialized_end=1077
-  _globals['_EXECUTESTREAMREQUEST']._serialized_start=1080
-  _globals['_EXECUTESTREAMREQUEST']._serialized_end=1233
-  _globals['_EXECUTESTREAMRESPONSE']._serialized_start=1236
-  _globals['_EXECUTESTREAMRESPONSE']._serialized_end=1437
-  _globals['_READFILEREQUEST']._serialized_start=1439
-  _globals['_READFILEREQUEST']._serialized_end=1518
-  _globals['_READFILERESPONSE']._serialized_start=1520
-  _globals['_READFILERESPONSE']._serialized_end=1581
-  _globals['_WORKER']._serialized_start=1794
-  _globals['_WORKER']._serialized_end=2037
+  _globals['_EXECUTERESPONSE']._serialized_end=1046
+  _globals['_EXECUTERESPONSE_METRICSENTRY']._serialized_start=989
+  _globals['_EXECUTERESPONSE_METRICSENTRY']._serialized_end=1035
+  _globals['_FAILURE']._serialized_start=1048
+  _globals['_FAILURE']._serialized_end=1154
+  _globals['_NOTSTARTED']._serialized_start=1156
+  _globals['_NOTSTARTED']._serialized_end=1185
+  _globals['_EXECUTESTREAMREQUEST']._serialized_start=1188
+  _globals['_EXECUTESTREAMREQUEST']._serialized_end=1341
+  _globals['_EXECUTESTREAMRESPONSE']._serialized_start=1344
+  _globals['_EXECUTESTREAMRESPONSE']._serialized_end=1545
+  _globals['_READFILEREQUEST']._serialized_start=1547
+  _globals['_READFILEREQUEST']._serialized_end=1626
+  _globals['_READFILERESPONSE']._serialized_start=1628
+  _globals['_READFILERESPONSE']._serialized_end=1689
+  _globals['_WORKER']._serialized_start=1902
+  _globals['_WORKER']._serialized_end=2145
 # @@protoc_insertion_point(module_scope)

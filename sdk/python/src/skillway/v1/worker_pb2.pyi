@@ -86,20 +86,29 @@ class CallContext(_message.Message):
     def __init__(self, run_id: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., principal: _Optional[str] = ..., user: _Optional[str] = ..., user_verified: bool = ..., conversation: _Optional[str] = ..., idempotency_key: _Optional[str] = ..., traceparent: _Optional[str] = ..., tracestate: _Optional[str] = ..., credentials: _Optional[_Mapping[str, str]] = ..., dependency_results: _Optional[_Mapping[str, str]] = ..., attempt: _Optional[int] = ...) -> None: ...
 
 class ExecuteResponse(_message.Message):
-    __slots__ = ("output_json", "failure", "not_started", "state_events", "side_effects", "token_use")
+    __slots__ = ("output_json", "failure", "not_started", "state_events", "side_effects", "token_use", "metrics")
+    class MetricsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     OUTPUT_JSON_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     NOT_STARTED_FIELD_NUMBER: _ClassVar[int]
     STATE_EVENTS_FIELD_NUMBER: _ClassVar[int]
     SIDE_EFFECTS_FIELD_NUMBER: _ClassVar[int]
     TOKEN_USE_FIELD_NUMBER: _ClassVar[int]
+    METRICS_FIELD_NUMBER: _ClassVar[int]
     output_json: str
     failure: Failure
     not_started: NotStarted
     state_events: _containers.RepeatedScalarFieldContainer[str]
     side_effects: _containers.RepeatedScalarFieldContainer[str]
     token_use: _call_pb2.TokenUse
-    def __init__(self, output_json: _Optional[str] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., not_started: _Optional[_Union[NotStarted, _Mapping]] = ..., state_events: _Optional[_Iterable[str]] = ..., side_effects: _Optional[_Iterable[str]] = ..., token_use: _Optional[_Union[_call_pb2.TokenUse, _Mapping]] = ...) -> None: ...
+    metrics: _containers.ScalarMap[str, float]
+    def __init__(self, output_json: _Optional[str] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., not_started: _Optional[_Union[NotStarted, _Mapping]] = ..., state_events: _Optional[_Iterable[str]] = ..., side_effects: _Optional[_Iterable[str]] = ..., token_use: _Optional[_Union[_call_pb2.TokenUse, _Mapping]] = ..., metrics: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class Failure(_message.Message):
     __slots__ = ("kind", "message", "code", "fallback_message")

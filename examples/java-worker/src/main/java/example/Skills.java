@@ -91,6 +91,7 @@ final class Skills {
     return output(null)
         .addAllStateEvents(List.of("fetch", "done"))
         .addSideEffects("read:orders")
+        .putMetrics("rows", 2.5)
         .setTokenUse(TokenUse.newBuilder().setInput(3).setOutput(4));
   }
 

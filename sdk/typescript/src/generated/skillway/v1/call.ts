@@ -82,6 +82,10 @@ export interface Error {
   fallbackMessage: string;
   /** With NOT_LEADER: the URL of the registry that leads. */
   leader: string;
+  /** For a skill with a state machine: the state that its handler was last known to be in. */
+  lastState: string;
+  /** The last event that it is known to have reported. */
+  lastEvent: string;
 }
 
 /** One place where a value broke its schema. */
@@ -128,6 +132,18 @@ export interface FileContent {
   files: string[];
 }
 
+/** Notice that a skill, or one version of it, is on its way out. */
+export interface Deprecation {
+  /** The version; empty for all of them. */
+  version: string;
+  /** What to use instead; empty if nothing is named. */
+  successor: string;
+  /** When calls start to be refused as RETIRED, in milliseconds since the Unix epoch. */
+  retiresAtMs: number;
+  /** Whether that time has come. */
+  retired: boolean;
+}
+
 function createBaseError(): Error {
   return {
     reason: "",
@@ -143,6 +159,8 @@ function createBaseError(): Error {
     skillCode: "",
     fallbackMessage: "",
     leader: "",
+    lastState: "",
+    lastEvent: "",
   };
 }
 
@@ -186,6 +204,12 @@ export const Error: MessageFns<Error> = {
     }
     if (message.leader !== "") {
       writer.uint32(106).string(message.leader);
+    }
+    if (message.lastState !== "") {
+      writer.uint32(114).string(message.lastState);
+    }
+    if (message.lastEvent !== "") {
+      writer.uint32(122).string(message.lastEvent);
     }
     return writer;
   },
@@ -307,6 +331,22 @@ export const Error: MessageFns<Error> = {
             message.leader = reader.string();
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.lastState = reader.string();
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.lastEvent = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -337,6 +377,8 @@ export const Error: MessageFns<Error> = {
     message.skillCode = object.skillCode ?? "";
     message.fallbackMessage = object.fallbackMessage ?? "";
     message.leader = object.leader ?? "";
+    message.lastState = object.lastState ?? "";
+    message.lastEvent = object.lastEvent ?? "";
     return message;
   },
 };
@@ -715,6 +757,97 @@ export const FileContent: MessageFns<FileContent> = {
     message.data = object.data ?? new Uint8Array(0);
     message.size = object.size ?? 0;
     message.files = object.files?.map((e) => e) || [];
+    return message;
+  },
+};
+
+function createBaseDeprecation(): Deprecation {
+  return { version: "", successor: "", retiresAtMs: 0, retired: false };
+}
+
+export const Deprecation: MessageFns<Deprecation> = {
+  encode(message: Deprecation, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.version !== "") {
+      writer.uint32(10).string(message.version);
+    }
+    if (message.successor !== "") {
+      writer.uint32(18).string(message.successor);
+    }
+    if (message.retiresAtMs !== 0) {
+      writer.uint32(24).uint64(message.retiresAtMs);
+    }
+    if (message.retired !== false) {
+      writer.uint32(32).bool(message.retired);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Deprecation {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDeprecation();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.version = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.successor = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.retiresAtMs = longToNumber(reader.uint64());
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.retired = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Deprecation>): Deprecation {
+    return Deprecation.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Deprecation>): Deprecation {
+    const message = createBaseDeprecation();
+    message.version = object.version ?? "";
+    message.successor = object.successor ?? "";
+    message.retiresAtMs = object.retiresAtMs ?? 0;
+    message.retired = object.retired ?? false;
     return message;
   },
 };

@@ -20,7 +20,8 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Approval } from "./approval.js";
-import { Cancel, Draining, Error, FileContent, Progress, RunStatus, TokenUse } from "./call.js";
+import { Cancel, Deprecation, Draining, Error, FileContent, Progress, RunStatus, TokenUse } from "./call.js";
+import { RunPlanRequest, RunPlanResponse } from "./plan.js";
 import {
   AskRequest,
   AskResponse,
@@ -36,7 +37,10 @@ export const protobufFileName = "skillway/v1/router.proto";
 
 /** A call. Its names and ids hold 256 bytes each, and its credentials 64 KiB in all. */
 export interface InvokeRequest {
-  /** The skill's name. */
+  /**
+   * The skill's name, `name@range` to pin a semver range such as `^1.2`, or its tool name with the arguments as the
+   * model wrote them.
+   */
   skill: string;
   /** The arguments as JSON text; empty means `{}`. */
   argumentsJson: string;
@@ -58,9 +62,16 @@ export interface InvokeRequest {
   traceparent: string;
   /** The vendor part of the W3C trace context. */
   tracestate: string;
+  /** Facts about the user that variants can decide on; 4 KiB in all. */
+  labels: { [key: string]: string };
 }
 
 export interface InvokeRequest_CredentialsEntry {
+  key: string;
+  value: string;
+}
+
+export interface InvokeRequest_LabelsEntry {
   key: string;
   value: string;
 }
@@ -86,7 +97,27 @@ export interface InvokeResponse {
   /** Whether this is the stored answer of an earlier call with the same idempotency key. */
   replayed: boolean;
   /** The LLM tokens that the handler spent. */
-  tokenUse: TokenUse | undefined;
+  tokenUse:
+    | TokenUse
+    | undefined;
+  /** The contract's `summary` of the result. */
+  summary: string;
+  /** Set when the skill failed and this is a fallback. */
+  fallback:
+    | Fallback
+    | undefined;
+  /** The skill that answered, if it is a variant of the one that was called, or its fallback. */
+  servedBy: string;
+  /** Set when the skill is deprecated. A unary reply also has the metadata `x-skill-deprecated`. */
+  deprecation: Deprecation | undefined;
+}
+
+/** Why a result is not the called skill's fresh answer. */
+export interface Fallback {
+  /** The reason of the error that it stands in for. */
+  reason: string;
+  /** Whether it is a cached result past its TTL. Otherwise it comes from the skill in `served_by`. */
+  stale: boolean;
 }
 
 /** A frame from the caller. */
@@ -154,6 +185,16 @@ export interface Skill {
   workers: number;
   /** Whether this caller needs an approval to call it. */
   needsApproval: boolean;
+  /** Set when it is deprecated. */
+  deprecation:
+    | Deprecation
+    | undefined;
+  /** Whether it has been returning too many wrong results. */
+  degraded: boolean;
+  /** Why it cannot be called now; empty when it can. Only GetSkill returns such a skill. */
+  unavailable: string;
+  /** Its name in tool definitions and over MCP: `name`, unless providers would refuse that or its arguments' shape. */
+  toolName: string;
 }
 
 /** Which skills to list. */
@@ -164,6 +205,8 @@ export interface ListSkillsRequest {
   pageSize: number;
   /** From the previous page. */
   pageToken: string;
+  /** Asks for `tools_json`: `openai` (Chat Completions), `openai-responses`, `anthropic` or `gemini`. */
+  toolFormat: string;
 }
 
 /** A page of skills. */
@@ -172,6 +215,8 @@ export interface ListSkillsResponse {
   skills: Skill[];
   /** Empty on the last page. */
   nextPageToken: string;
+  /** With `tool_format`: the page as the `tools` array of a request to that provider. Pages' arrays can be joined. */
+  toolsJson: string;
 }
 
 /** Opens the watch. */
@@ -263,6 +308,7 @@ function createBaseInvokeRequest(): InvokeRequest {
     userToken: "",
     traceparent: "",
     tracestate: "",
+    labels: {},
   };
 }
 
@@ -301,6 +347,9 @@ export const InvokeRequest: MessageFns<InvokeRequest> = {
     if (message.tracestate !== "") {
       writer.uint32(90).string(message.tracestate);
     }
+    globalThis.Object.entries(message.labels).forEach(([key, value]: [string, string]) => {
+      InvokeRequest_LabelsEntry.encode({ key: key as any, value }, writer.uint32(98).fork()).join();
+    });
     return writer;
   },
 
@@ -408,6 +457,17 @@ export const InvokeRequest: MessageFns<InvokeRequest> = {
             message.tracestate = reader.string();
             continue;
           }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            const entry12 = InvokeRequest_LabelsEntry.decode(reader, reader.uint32());
+            if (entry12.value !== undefined) {
+              message.labels[entry12.key] = entry12.value;
+            }
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -444,6 +504,15 @@ export const InvokeRequest: MessageFns<InvokeRequest> = {
     message.userToken = object.userToken ?? "";
     message.traceparent = object.traceparent ?? "";
     message.tracestate = object.tracestate ?? "";
+    message.labels = (globalThis.Object.entries(object.labels ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
     return message;
   },
 };
@@ -515,6 +584,73 @@ export const InvokeRequest_CredentialsEntry: MessageFns<InvokeRequest_Credential
   },
 };
 
+function createBaseInvokeRequest_LabelsEntry(): InvokeRequest_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const InvokeRequest_LabelsEntry: MessageFns<InvokeRequest_LabelsEntry> = {
+  encode(message: InvokeRequest_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): InvokeRequest_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseInvokeRequest_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<InvokeRequest_LabelsEntry>): InvokeRequest_LabelsEntry {
+    return InvokeRequest_LabelsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<InvokeRequest_LabelsEntry>): InvokeRequest_LabelsEntry {
+    const message = createBaseInvokeRequest_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
 function createBaseInvokeResponse(): InvokeResponse {
   return {
     status: 0,
@@ -526,6 +662,10 @@ function createBaseInvokeResponse(): InvokeResponse {
     version: "",
     replayed: false,
     tokenUse: undefined,
+    summary: "",
+    fallback: undefined,
+    servedBy: "",
+    deprecation: undefined,
   };
 }
 
@@ -557,6 +697,18 @@ export const InvokeResponse: MessageFns<InvokeResponse> = {
     }
     if (message.tokenUse !== undefined) {
       TokenUse.encode(message.tokenUse, writer.uint32(74).fork()).join();
+    }
+    if (message.summary !== "") {
+      writer.uint32(82).string(message.summary);
+    }
+    if (message.fallback !== undefined) {
+      Fallback.encode(message.fallback, writer.uint32(90).fork()).join();
+    }
+    if (message.servedBy !== "") {
+      writer.uint32(98).string(message.servedBy);
+    }
+    if (message.deprecation !== undefined) {
+      Deprecation.encode(message.deprecation, writer.uint32(106).fork()).join();
     }
     return writer;
   },
@@ -646,6 +798,38 @@ export const InvokeResponse: MessageFns<InvokeResponse> = {
             message.tokenUse = TokenUse.decode(reader, reader.uint32());
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.summary = reader.string();
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.fallback = Fallback.decode(reader, reader.uint32());
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.servedBy = reader.string();
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.deprecation = Deprecation.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -674,6 +858,81 @@ export const InvokeResponse: MessageFns<InvokeResponse> = {
     message.tokenUse = (object.tokenUse !== undefined && object.tokenUse !== null)
       ? TokenUse.fromPartial(object.tokenUse)
       : undefined;
+    message.summary = object.summary ?? "";
+    message.fallback = (object.fallback !== undefined && object.fallback !== null)
+      ? Fallback.fromPartial(object.fallback)
+      : undefined;
+    message.servedBy = object.servedBy ?? "";
+    message.deprecation = (object.deprecation !== undefined && object.deprecation !== null)
+      ? Deprecation.fromPartial(object.deprecation)
+      : undefined;
+    return message;
+  },
+};
+
+function createBaseFallback(): Fallback {
+  return { reason: "", stale: false };
+}
+
+export const Fallback: MessageFns<Fallback> = {
+  encode(message: Fallback, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.reason !== "") {
+      writer.uint32(10).string(message.reason);
+    }
+    if (message.stale !== false) {
+      writer.uint32(16).bool(message.stale);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Fallback {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseFallback();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.reason = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.stale = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<Fallback>): Fallback {
+    return Fallback.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<Fallback>): Fallback {
+    const message = createBaseFallback();
+    message.reason = object.reason ?? "";
+    message.stale = object.stale ?? false;
     return message;
   },
 };
@@ -913,6 +1172,10 @@ function createBaseSkill(): Skill {
     fingerprint: "",
     workers: 0,
     needsApproval: false,
+    deprecation: undefined,
+    degraded: false,
+    unavailable: "",
+    toolName: "",
   };
 }
 
@@ -947,6 +1210,18 @@ export const Skill: MessageFns<Skill> = {
     }
     if (message.needsApproval !== false) {
       writer.uint32(80).bool(message.needsApproval);
+    }
+    if (message.deprecation !== undefined) {
+      Deprecation.encode(message.deprecation, writer.uint32(90).fork()).join();
+    }
+    if (message.degraded !== false) {
+      writer.uint32(96).bool(message.degraded);
+    }
+    if (message.unavailable !== "") {
+      writer.uint32(106).string(message.unavailable);
+    }
+    if (message.toolName !== "") {
+      writer.uint32(114).string(message.toolName);
     }
     return writer;
   },
@@ -1044,6 +1319,38 @@ export const Skill: MessageFns<Skill> = {
             message.needsApproval = reader.bool();
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.deprecation = Deprecation.decode(reader, reader.uint32());
+            continue;
+          }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.degraded = reader.bool();
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.unavailable = reader.string();
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.toolName = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1071,12 +1378,18 @@ export const Skill: MessageFns<Skill> = {
     message.fingerprint = object.fingerprint ?? "";
     message.workers = object.workers ?? 0;
     message.needsApproval = object.needsApproval ?? false;
+    message.deprecation = (object.deprecation !== undefined && object.deprecation !== null)
+      ? Deprecation.fromPartial(object.deprecation)
+      : undefined;
+    message.degraded = object.degraded ?? false;
+    message.unavailable = object.unavailable ?? "";
+    message.toolName = object.toolName ?? "";
     return message;
   },
 };
 
 function createBaseListSkillsRequest(): ListSkillsRequest {
-  return { tags: [], pageSize: 0, pageToken: "" };
+  return { tags: [], pageSize: 0, pageToken: "", toolFormat: "" };
 }
 
 export const ListSkillsRequest: MessageFns<ListSkillsRequest> = {
@@ -1089,6 +1402,9 @@ export const ListSkillsRequest: MessageFns<ListSkillsRequest> = {
     }
     if (message.pageToken !== "") {
       writer.uint32(26).string(message.pageToken);
+    }
+    if (message.toolFormat !== "") {
+      writer.uint32(34).string(message.toolFormat);
     }
     return writer;
   },
@@ -1130,6 +1446,14 @@ export const ListSkillsRequest: MessageFns<ListSkillsRequest> = {
             message.pageToken = reader.string();
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.toolFormat = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1150,12 +1474,13 @@ export const ListSkillsRequest: MessageFns<ListSkillsRequest> = {
     message.tags = object.tags?.map((e) => e) || [];
     message.pageSize = object.pageSize ?? 0;
     message.pageToken = object.pageToken ?? "";
+    message.toolFormat = object.toolFormat ?? "";
     return message;
   },
 };
 
 function createBaseListSkillsResponse(): ListSkillsResponse {
-  return { skills: [], nextPageToken: "" };
+  return { skills: [], nextPageToken: "", toolsJson: "" };
 }
 
 export const ListSkillsResponse: MessageFns<ListSkillsResponse> = {
@@ -1165,6 +1490,9 @@ export const ListSkillsResponse: MessageFns<ListSkillsResponse> = {
     }
     if (message.nextPageToken !== "") {
       writer.uint32(18).string(message.nextPageToken);
+    }
+    if (message.toolsJson !== "") {
+      writer.uint32(26).string(message.toolsJson);
     }
     return writer;
   },
@@ -1198,6 +1526,14 @@ export const ListSkillsResponse: MessageFns<ListSkillsResponse> = {
             message.nextPageToken = reader.string();
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.toolsJson = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1217,6 +1553,7 @@ export const ListSkillsResponse: MessageFns<ListSkillsResponse> = {
     const message = createBaseListSkillsResponse();
     message.skills = object.skills?.map((e) => Skill.fromPartial(e)) || [];
     message.nextPageToken = object.nextPageToken ?? "";
+    message.toolsJson = object.toolsJson ?? "";
     return message;
   },
 };
@@ -1913,6 +2250,16 @@ export const RouterService = {
     responseSerialize: (value: AskResponse): Buffer => Buffer.from(AskResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): AskResponse => AskResponse.decode(value),
   },
+  /** Checks a plan whole, and runs its steps as a graph. */
+  runPlan: {
+    path: "/skillway.v1.Router/RunPlan" as const,
+    requestStream: false as const,
+    responseStream: true as const,
+    requestSerialize: (value: RunPlanRequest): Buffer => Buffer.from(RunPlanRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): RunPlanRequest => RunPlanRequest.decode(value),
+    responseSerialize: (value: RunPlanResponse): Buffer => Buffer.from(RunPlanResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): RunPlanResponse => RunPlanResponse.decode(value),
+  },
   /** Confirms or corrects picks. Needs the scope `feedback`. */
   feedback: {
     path: "/skillway.v1.Router/Feedback" as const,
@@ -2000,6 +2347,8 @@ export interface RouterServer extends UntypedServiceImplementation {
   select: handleUnaryCall<SelectRequest, SelectResponse>;
   /** Picks a skill, fills in its arguments and calls it. */
   ask: handleUnaryCall<AskRequest, AskResponse>;
+  /** Checks a plan whole, and runs its steps as a graph. */
+  runPlan: handleServerStreamingCall<RunPlanRequest, RunPlanResponse>;
   /** Confirms or corrects picks. Needs the scope `feedback`. */
   feedback: handleUnaryCall<FeedbackRequest, FeedbackResponse>;
   /** Lists the skills that can be called, by name. */
@@ -2072,6 +2421,13 @@ export interface RouterClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: AskResponse) => void,
   ): ClientUnaryCall;
+  /** Checks a plan whole, and runs its steps as a graph. */
+  runPlan(request: RunPlanRequest, options?: Partial<CallOptions>): ClientReadableStream<RunPlanResponse>;
+  runPlan(
+    request: RunPlanRequest,
+    metadata?: Metadata,
+    options?: Partial<CallOptions>,
+  ): ClientReadableStream<RunPlanResponse>;
   /** Confirms or corrects picks. Needs the scope `feedback`. */
   feedback(
     request: FeedbackRequest,

@@ -3,7 +3,8 @@
 
 /* eslint-disable */
 import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
-import { Error, RunStatus, TokenUse } from "./call.js";
+import { Deprecation, Error, RunStatus, TokenUse } from "./call.js";
+import { PlanReport } from "./plan.js";
 
 export const protobufPackage = "skillway.v1";
 
@@ -21,6 +22,8 @@ export enum AskOutcome {
   ASK_OUTCOME_QUESTION = 3,
   /** ASK_OUTCOME_CALLED - The call was made, and `status` says how it ended. */
   ASK_OUTCOME_CALLED = 4,
+  /** ASK_OUTCOME_PLAN_RAN - The request was for several things, and `plan` says how they went. */
+  ASK_OUTCOME_PLAN_RAN = 5,
   UNRECOGNIZED = -1,
 }
 
@@ -45,6 +48,8 @@ export interface SelectRequest {
   turns: Turn[];
   /** Argument values that the caller already has, as a JSON object; empty for none. */
   knownJson: string;
+  /** Asks for `tools_json`, as in ListSkillsRequest. */
+  toolFormat: string;
 }
 
 /** An earlier message of the conversation. */
@@ -73,6 +78,8 @@ export interface SelectResponse {
     | undefined;
   /** Whether the decision was made earlier. */
   cached: boolean;
+  /** With `tool_format`: the shortlist as the `tools` array of a request to that provider. */
+  toolsJson: string;
 }
 
 /** A skill on the shortlist. */
@@ -109,9 +116,21 @@ export interface AskRequest {
   timeoutMs: number;
   /** As in InvokeRequest. The LLM never sees them. */
   credentials: { [key: string]: string };
+  /** As in InvokeRequest. */
+  labels: { [key: string]: string };
+  /**
+   * The approval that an earlier try of this request was told to get. A router repeats the call or plan that it made
+   * of the same request when this or a key is set; with `skill` too, any router takes `known_json` as the arguments.
+   */
+  approvalId: string;
 }
 
 export interface AskRequest_CredentialsEntry {
+  key: string;
+  value: string;
+}
+
+export interface AskRequest_LabelsEntry {
   key: string;
   value: string;
 }
@@ -120,9 +139,9 @@ export interface AskRequest_CredentialsEntry {
 export interface AskResponse {
   /** How far it came. */
   outcome: AskOutcome;
-  /** The skill; empty when none fits. */
+  /** The skill; empty when none fits, and for a plan. */
   skill: string;
-  /** The selection; unset when the request named the skill. */
+  /** The selection; unset when the request named the skill, and for a plan. */
   selection:
     | SelectResponse
     | undefined;
@@ -153,6 +172,20 @@ export interface AskResponse {
     | undefined;
   /** Why the arguments were not filled in. */
   notice: string;
+  /** As in InvokeResponse. */
+  summary: string;
+  /** Set when the skill failed and the result is a fallback: the reason of the error that it stands in for. */
+  fallbackReason: string;
+  /** As in InvokeResponse. A fallback without it is a cached result past its TTL. */
+  servedBy: string;
+  /** As in InvokeResponse. */
+  deprecation:
+    | Deprecation
+    | undefined;
+  /** For a request for several things: the plan, as RunPlan takes it. */
+  planJson: string;
+  /** What the plan did. */
+  plan: PlanReport | undefined;
 }
 
 /** An argument that has no value yet, or none that is valid. */
@@ -173,6 +206,12 @@ export interface Verdict {
   noSkill: boolean;
   /** Whether the task got done. */
   outcome: TaskOutcome;
+  /** The skill that was picked, if known. One that is not `skill` counts against its version's rollout. */
+  picked: string;
+  /** The end user of the call that followed the pick, which tells what version it reached. */
+  user: string;
+  /** That call's conversation, likewise. */
+  conversation: string;
 }
 
 /** Confirmed and corrected picks. */
@@ -280,7 +319,7 @@ export interface WatchExamplesResponse {
 }
 
 function createBaseSelectRequest(): SelectRequest {
-  return { text: "", tags: [], turns: [], knownJson: "" };
+  return { text: "", tags: [], turns: [], knownJson: "", toolFormat: "" };
 }
 
 export const SelectRequest: MessageFns<SelectRequest> = {
@@ -296,6 +335,9 @@ export const SelectRequest: MessageFns<SelectRequest> = {
     }
     if (message.knownJson !== "") {
       writer.uint32(34).string(message.knownJson);
+    }
+    if (message.toolFormat !== "") {
+      writer.uint32(42).string(message.toolFormat);
     }
     return writer;
   },
@@ -345,6 +387,14 @@ export const SelectRequest: MessageFns<SelectRequest> = {
             message.knownJson = reader.string();
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.toolFormat = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -366,6 +416,7 @@ export const SelectRequest: MessageFns<SelectRequest> = {
     message.tags = object.tags?.map((e) => e) || [];
     message.turns = object.turns?.map((e) => Turn.fromPartial(e)) || [];
     message.knownJson = object.knownJson ?? "";
+    message.toolFormat = object.toolFormat ?? "";
     return message;
   },
 };
@@ -438,7 +489,16 @@ export const Turn: MessageFns<Turn> = {
 };
 
 function createBaseSelectResponse(): SelectResponse {
-  return { pick: "", candidates: [], model: "", close: false, notice: "", tokenUse: undefined, cached: false };
+  return {
+    pick: "",
+    candidates: [],
+    model: "",
+    close: false,
+    notice: "",
+    tokenUse: undefined,
+    cached: false,
+    toolsJson: "",
+  };
 }
 
 export const SelectResponse: MessageFns<SelectResponse> = {
@@ -463,6 +523,9 @@ export const SelectResponse: MessageFns<SelectResponse> = {
     }
     if (message.cached !== false) {
       writer.uint32(56).bool(message.cached);
+    }
+    if (message.toolsJson !== "") {
+      writer.uint32(66).string(message.toolsJson);
     }
     return writer;
   },
@@ -536,6 +599,14 @@ export const SelectResponse: MessageFns<SelectResponse> = {
             message.cached = reader.bool();
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.toolsJson = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -562,6 +633,7 @@ export const SelectResponse: MessageFns<SelectResponse> = {
       ? TokenUse.fromPartial(object.tokenUse)
       : undefined;
     message.cached = object.cached ?? false;
+    message.toolsJson = object.toolsJson ?? "";
     return message;
   },
 };
@@ -669,6 +741,8 @@ function createBaseAskRequest(): AskRequest {
     idempotencyKey: "",
     timeoutMs: 0,
     credentials: {},
+    labels: {},
+    approvalId: "",
   };
 }
 
@@ -704,6 +778,12 @@ export const AskRequest: MessageFns<AskRequest> = {
     globalThis.Object.entries(message.credentials).forEach(([key, value]: [string, string]) => {
       AskRequest_CredentialsEntry.encode({ key: key as any, value }, writer.uint32(82).fork()).join();
     });
+    globalThis.Object.entries(message.labels).forEach(([key, value]: [string, string]) => {
+      AskRequest_LabelsEntry.encode({ key: key as any, value }, writer.uint32(90).fork()).join();
+    });
+    if (message.approvalId !== "") {
+      writer.uint32(98).string(message.approvalId);
+    }
     return writer;
   },
 
@@ -803,6 +883,25 @@ export const AskRequest: MessageFns<AskRequest> = {
             }
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            const entry11 = AskRequest_LabelsEntry.decode(reader, reader.uint32());
+            if (entry11.value !== undefined) {
+              message.labels[entry11.key] = entry11.value;
+            }
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.approvalId = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -838,6 +937,16 @@ export const AskRequest: MessageFns<AskRequest> = {
       },
       {},
     );
+    message.labels = (globalThis.Object.entries(object.labels ?? {}) as [string, string][]).reduce(
+      (acc: { [key: string]: string }, [key, value]: [string, string]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.String(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    message.approvalId = object.approvalId ?? "";
     return message;
   },
 };
@@ -909,6 +1018,73 @@ export const AskRequest_CredentialsEntry: MessageFns<AskRequest_CredentialsEntry
   },
 };
 
+function createBaseAskRequest_LabelsEntry(): AskRequest_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const AskRequest_LabelsEntry: MessageFns<AskRequest_LabelsEntry> = {
+  encode(message: AskRequest_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AskRequest_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAskRequest_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<AskRequest_LabelsEntry>): AskRequest_LabelsEntry {
+    return AskRequest_LabelsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<AskRequest_LabelsEntry>): AskRequest_LabelsEntry {
+    const message = createBaseAskRequest_LabelsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? "";
+    return message;
+  },
+};
+
 function createBaseAskResponse(): AskResponse {
   return {
     outcome: 0,
@@ -924,6 +1100,12 @@ function createBaseAskResponse(): AskResponse {
     runId: "",
     tokenUse: undefined,
     notice: "",
+    summary: "",
+    fallbackReason: "",
+    servedBy: "",
+    deprecation: undefined,
+    planJson: "",
+    plan: undefined,
   };
 }
 
@@ -967,6 +1149,24 @@ export const AskResponse: MessageFns<AskResponse> = {
     }
     if (message.notice !== "") {
       writer.uint32(106).string(message.notice);
+    }
+    if (message.summary !== "") {
+      writer.uint32(114).string(message.summary);
+    }
+    if (message.fallbackReason !== "") {
+      writer.uint32(122).string(message.fallbackReason);
+    }
+    if (message.servedBy !== "") {
+      writer.uint32(130).string(message.servedBy);
+    }
+    if (message.deprecation !== undefined) {
+      Deprecation.encode(message.deprecation, writer.uint32(138).fork()).join();
+    }
+    if (message.planJson !== "") {
+      writer.uint32(146).string(message.planJson);
+    }
+    if (message.plan !== undefined) {
+      PlanReport.encode(message.plan, writer.uint32(154).fork()).join();
     }
     return writer;
   },
@@ -1088,6 +1288,54 @@ export const AskResponse: MessageFns<AskResponse> = {
             message.notice = reader.string();
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.summary = reader.string();
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.fallbackReason = reader.string();
+            continue;
+          }
+          case 16: {
+            if (tag !== 130) {
+              break;
+            }
+
+            message.servedBy = reader.string();
+            continue;
+          }
+          case 17: {
+            if (tag !== 138) {
+              break;
+            }
+
+            message.deprecation = Deprecation.decode(reader, reader.uint32());
+            continue;
+          }
+          case 18: {
+            if (tag !== 146) {
+              break;
+            }
+
+            message.planJson = reader.string();
+            continue;
+          }
+          case 19: {
+            if (tag !== 154) {
+              break;
+            }
+
+            message.plan = PlanReport.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1122,6 +1370,16 @@ export const AskResponse: MessageFns<AskResponse> = {
       ? TokenUse.fromPartial(object.tokenUse)
       : undefined;
     message.notice = object.notice ?? "";
+    message.summary = object.summary ?? "";
+    message.fallbackReason = object.fallbackReason ?? "";
+    message.servedBy = object.servedBy ?? "";
+    message.deprecation = (object.deprecation !== undefined && object.deprecation !== null)
+      ? Deprecation.fromPartial(object.deprecation)
+      : undefined;
+    message.planJson = object.planJson ?? "";
+    message.plan = (object.plan !== undefined && object.plan !== null)
+      ? PlanReport.fromPartial(object.plan)
+      : undefined;
     return message;
   },
 };
@@ -1194,7 +1452,7 @@ export const NeededField: MessageFns<NeededField> = {
 };
 
 function createBaseVerdict(): Verdict {
-  return { text: "", skill: "", noSkill: false, outcome: 0 };
+  return { text: "", skill: "", noSkill: false, outcome: 0, picked: "", user: "", conversation: "" };
 }
 
 export const Verdict: MessageFns<Verdict> = {
@@ -1210,6 +1468,15 @@ export const Verdict: MessageFns<Verdict> = {
     }
     if (message.outcome !== 0) {
       writer.uint32(32).int32(message.outcome);
+    }
+    if (message.picked !== "") {
+      writer.uint32(42).string(message.picked);
+    }
+    if (message.user !== "") {
+      writer.uint32(50).string(message.user);
+    }
+    if (message.conversation !== "") {
+      writer.uint32(58).string(message.conversation);
     }
     return writer;
   },
@@ -1259,6 +1526,30 @@ export const Verdict: MessageFns<Verdict> = {
             message.outcome = reader.int32() as any;
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.picked = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.user = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.conversation = reader.string();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1280,6 +1571,9 @@ export const Verdict: MessageFns<Verdict> = {
     message.skill = object.skill ?? "";
     message.noSkill = object.noSkill ?? false;
     message.outcome = object.outcome ?? 0;
+    message.picked = object.picked ?? "";
+    message.user = object.user ?? "";
+    message.conversation = object.conversation ?? "";
     return message;
   },
 };

@@ -122,7 +122,16 @@ export interface ExecuteResponse {
   /** The side effects that the handler reported, such as `write:orders`. */
   sideEffects: string[];
   /** The LLM tokens that the handler spent. */
-  tokenUse: TokenUse | undefined;
+  tokenUse:
+    | TokenUse
+    | undefined;
+  /** Values for the metrics that the contract's `observability` declares, by name. */
+  metrics: { [key: string]: number };
+}
+
+export interface ExecuteResponse_MetricsEntry {
+  key: string;
+  value: number;
 }
 
 /** Why a handler gave no result. */
@@ -702,6 +711,7 @@ function createBaseExecuteResponse(): ExecuteResponse {
     stateEvents: [],
     sideEffects: [],
     tokenUse: undefined,
+    metrics: {},
   };
 }
 
@@ -725,6 +735,9 @@ export const ExecuteResponse: MessageFns<ExecuteResponse> = {
     if (message.tokenUse !== undefined) {
       TokenUse.encode(message.tokenUse, writer.uint32(50).fork()).join();
     }
+    globalThis.Object.entries(message.metrics).forEach(([key, value]: [string, number]) => {
+      ExecuteResponse_MetricsEntry.encode({ key: key as any, value }, writer.uint32(58).fork()).join();
+    });
     return writer;
   },
 
@@ -789,6 +802,17 @@ export const ExecuteResponse: MessageFns<ExecuteResponse> = {
             message.tokenUse = TokenUse.decode(reader, reader.uint32());
             continue;
           }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            const entry7 = ExecuteResponse_MetricsEntry.decode(reader, reader.uint32());
+            if (entry7.value !== undefined) {
+              message.metrics[entry7.key] = entry7.value;
+            }
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -818,6 +842,82 @@ export const ExecuteResponse: MessageFns<ExecuteResponse> = {
     message.tokenUse = (object.tokenUse !== undefined && object.tokenUse !== null)
       ? TokenUse.fromPartial(object.tokenUse)
       : undefined;
+    message.metrics = (globalThis.Object.entries(object.metrics ?? {}) as [string, number][]).reduce(
+      (acc: { [key: string]: number }, [key, value]: [string, number]) => {
+        if (value !== undefined) {
+          acc[key] = globalThis.Number(value);
+        }
+        return acc;
+      },
+      {},
+    );
+    return message;
+  },
+};
+
+function createBaseExecuteResponse_MetricsEntry(): ExecuteResponse_MetricsEntry {
+  return { key: "", value: 0 };
+}
+
+export const ExecuteResponse_MetricsEntry: MessageFns<ExecuteResponse_MetricsEntry> = {
+  encode(message: ExecuteResponse_MetricsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== 0) {
+      writer.uint32(17).double(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ExecuteResponse_MetricsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExecuteResponse_MetricsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 17) {
+              break;
+            }
+
+            message.value = reader.double();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+
+  create(base?: DeepPartial<ExecuteResponse_MetricsEntry>): ExecuteResponse_MetricsEntry {
+    return ExecuteResponse_MetricsEntry.fromPartial(base ?? {});
+  },
+  fromPartial(object: DeepPartial<ExecuteResponse_MetricsEntry>): ExecuteResponse_MetricsEntry {
+    const message = createBaseExecuteResponse_MetricsEntry();
+    message.key = object.key ?? "";
+    message.value = object.value ?? 0;
     return message;
   },
 };
