@@ -3,9 +3,10 @@
 use std::{fmt::Display, io::Write};
 
 use serde::Serialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::json;
 use skillway_contract::json::Json;
-use skillway_proto::v1;
+use skillway_router::report::inert;
+pub use skillway_router::report::{embedded, error_json};
 
 /// Whether results are printed for people or for programs.
 #[derive(Clone, Copy)]
@@ -54,23 +55,6 @@ pub fn note(text: impl Display) {
     eprintln!("{}", inert(&text.to_string()));
 }
 
-/// Spells out the characters that move the cursor, or reorder or hide text, in the form that JSON has for them.
-fn inert(text: &str) -> String {
-    let steers = |character: char| {
-        (character.is_control() && !matches!(character, '\n' | '\t'))
-            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
-    };
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if steers(character) {
-            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
-
 /// The text on one line of at most `characters`, so that it cannot pass for other rows of a table.
 pub fn one_line(text: &str, characters: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -97,13 +81,6 @@ pub fn table<const COLUMNS: usize>(
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
-/// JSON text as a part of a larger value, on one line and with its digits; `None` if it is empty.
-///
-/// Put it in a struct: `json!` would round its numbers.
-pub fn embedded(text: &str) -> Option<Box<RawValue>> {
-    RawValue::from_string(Json::parse(text).ok()?.to_string()).ok()
-}
-
 /// JSON text indented for people, with its digits.
 pub fn indented(text: &str) -> String {
     Json::parse(text).map_or_else(|_| text.to_owned(), |value| format!("{value:#}"))
@@ -113,28 +90,6 @@ pub fn indented(text: &str) -> String {
 pub fn time(unix_ms: u64) -> String {
     let time = std::time::UNIX_EPOCH + std::time::Duration::from_millis(unix_ms.min(1 << 47));
     if unix_ms == 0 { String::new() } else { humantime::format_rfc3339_seconds(time).to_string() }
-}
-
-/// An error with the fields that are set.
-pub fn error_json(error: &v1::Error) -> Value {
-    let violations =
-        error.violations.iter().map(|violation| json!({"path": violation.path, "expected": violation.expected}));
-    let mut fields = json!({
-        "reason": error.reason,
-        "message": error.message,
-        "blame": error.blame().label(),
-        "handler": error.handler().label(),
-        "approval_id": error.approval_id,
-        "retry_after_ms": error.retry_after_ms,
-        "violations": violations.collect::<Value>(),
-        "skill_code": error.skill_code,
-        "last_state": error.last_state,
-        "last_event": error.last_event,
-        "fallback_message": error.fallback_message,
-    });
-    let is_unset = |value: &Value| *value == "" || *value == 0 || *value == json!([]);
-    fields.as_object_mut().expect("an object").retain(|key, value| key == "message" || !is_unset(value));
-    fields
 }
 
 #[test]

@@ -12,7 +12,7 @@ use skillway_contract::{
 };
 use toml::{Spanned, Value};
 
-const SERVERS: [&str; 5] = ["demo", "dev", "registry", "router", "worker"];
+const SERVERS: [&str; 6] = ["demo", "dev", "mcp", "registry", "router", "worker"];
 const SECRETS: [&str; 3] = ["token", "password", "api-key"];
 
 /// A settings file's values by flag name, and the folder that its paths are relative to.

@@ -12,7 +12,12 @@ use tokio_util::{
     task::{AbortOnDropHandle, TaskTracker},
 };
 
-use crate::{grpc, http, mesh::Mesh, path::CallPath};
+use crate::{
+    grpc, http,
+    mcp::{Mcp, Relay},
+    mesh::Mesh,
+    path::CallPath,
+};
 
 pub(crate) struct Cores {
     work: TaskTracker,
@@ -23,12 +28,15 @@ pub(crate) struct Cores {
 impl Cores {
     pub(crate) async fn start(mesh: &Arc<Mesh>, grpc_port: Listener, http_port: Listener) -> anyhow::Result<Self> {
         let stop_threads = CancellationToken::new();
-        let paths: Vec<CallPath> =
+        let paths: Arc<[CallPath]> =
             (0..mesh.options.cores.get()).map(|core| CallPath::new(mesh.clone(), core)).collect();
         let runtimes =
             (0..paths.len()).map(|core| spawn_runtime(core, stop_threads.clone())).collect::<Result<Vec<_>, _>>()?;
-        let grpc_fronts = grpc::services(&paths).await;
-        let http_fronts = http::routes(&paths);
+        let mcp_fronts = Mcp::fronts(&paths, &http_port.url());
+        let grpc_fronts = grpc::services(&paths, Relay(mcp_fronts[0].clone())).await;
+        let http_fronts: Vec<_> =
+            paths.iter().zip(mcp_fronts).map(|(path, mcp)| http::routes(path, paths.clone(), mcp)).collect();
+        let guard = Arc::new(http::Guard::new(mesh, http_port.url().starts_with("https:")));
         let (work, drain) = (mesh.work.clone(), mesh.drain.clone());
         let accepting = tokio::spawn(async move {
             let deal_grpc = async {
@@ -38,7 +46,10 @@ impl Cores {
             };
             let deal_http = async {
                 for (runtime, front) in runtimes.iter().zip(&http_fronts).cycle() {
-                    work.spawn_on(http::serve(http_port.accept().await, front.clone(), drain.clone()), runtime);
+                    work.spawn_on(
+                        http::serve(http_port.accept().await, front.clone(), guard.clone(), drain.clone()),
+                        runtime,
+                    );
                 }
             };
             drain.run_until_cancelled(futures_util::future::join(deal_grpc, deal_http)).await;

@@ -8,15 +8,18 @@ mod cores;
 mod grpc;
 mod http;
 mod limits;
+mod mcp;
 mod mesh;
 mod options;
 mod path;
 mod plan;
+pub mod report;
 mod run_id;
 mod runs;
 mod selecting;
 mod sync;
 mod telemetry;
+mod tools;
 mod workers;
 
 use std::sync::Arc;

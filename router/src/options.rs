@@ -39,6 +39,12 @@ pub struct Options {
     pub run_log: Option<PathBuf>,
     /// Patterns of the skills whose redacted arguments and results go into the records.
     pub capture: Vec<String>,
+    /// Patterns of the names by which the HTTP port is reached, beside addresses and `localhost`.
+    pub http_hosts: Vec<String>,
+    /// The most skills that an MCP client is shown as tools. Past it, the client gets tools that find and call them.
+    pub mcp_max_tools: usize,
+    /// Patterns of the skills that are tools even then.
+    pub mcp_pin: Vec<String>,
     /// Where traces, metrics and logs go.
     pub telemetry: TelemetryOptions,
 }
@@ -105,6 +111,10 @@ impl Options {
 
     pub(crate) fn is_in_canary_group(&self, principal: &str, user: &str) -> bool {
         matches_any(&self.canary_group, principal) || (!user.is_empty() && matches_any(&self.canary_group, user))
+    }
+
+    pub(crate) fn pins(&self, skill: &str) -> bool {
+        matches_any(&self.mcp_pin, skill)
     }
 
     pub(crate) fn captures(&self, skill: &str) -> bool {

@@ -2,8 +2,10 @@
 
 mod calls;
 mod cluster;
+mod fronts;
 mod harness;
 mod plans;
+mod properties;
 mod releases;
 mod sdks;
 mod security;

@@ -2,18 +2,17 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use anyhow::Context;
 use clap::Args;
-use serde::Serialize;
-use serde_json::{Value, value::RawValue};
 use skillway_contract::Period;
 use skillway_proto::{
     MeshError, Reason,
-    v1::{Decision, Deprecation, Fallback, InvokeRequest, InvokeResponse},
+    v1::{Decision, InvokeRequest, InvokeResponse},
 };
+pub use skillway_router::report::CallReport;
 use skillway_sdk::{Call, Client};
 use skillway_transport::SetupError;
 
 use super::{Connection, approvals};
-use crate::output::{Output, embedded, error_json, indented, note, print_json, print_text, time};
+use crate::output::{Output, indented, note, print_json, print_text, time};
 
 #[derive(Args)]
 #[group(skip)]
@@ -81,66 +80,6 @@ impl OnBehalf {
             labels: self.label.iter().cloned().collect(),
             ..Default::default()
         })
-    }
-}
-
-/// A call's outcome as `--json` prints it.
-#[derive(Serialize)]
-pub struct CallReport {
-    status: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output: Option<Box<RawValue>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Value>,
-    run_id: String,
-    #[serde(flatten)]
-    answered: Option<Answered>,
-}
-
-#[derive(Serialize)]
-struct Answered {
-    cached: bool,
-    attempts: u32,
-    replayed: bool,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    version: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    summary: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    served_by: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    fallback: Option<Fallback>,
-    #[serde(rename = "x-skill-deprecated", skip_serializing_if = "Option::is_none")]
-    deprecation: Option<Deprecation>,
-}
-
-impl From<Result<InvokeResponse, MeshError>> for CallReport {
-    fn from(outcome: Result<InvokeResponse, MeshError>) -> Self {
-        match outcome {
-            Ok(answer) => Self {
-                status: answer.status().label(),
-                output: embedded(&answer.output_json),
-                error: answer.error.as_ref().map(error_json),
-                run_id: answer.run_id,
-                answered: Some(Answered {
-                    cached: answer.cached,
-                    attempts: answer.attempts,
-                    replayed: answer.replayed,
-                    version: answer.version,
-                    summary: answer.summary,
-                    served_by: answer.served_by,
-                    fallback: answer.fallback,
-                    deprecation: answer.deprecation,
-                }),
-            },
-            Err(error) => Self {
-                status: error.status().label(),
-                output: None,
-                error: Some(error_json(&error)),
-                run_id: error.run_id.clone(),
-                answered: None,
-            },
-        }
     }
 }
 

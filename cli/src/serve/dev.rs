@@ -136,6 +136,11 @@ impl Mesh {
         Ok(Self { client, urls, registry, router, worker })
     }
 
+    /// The one of its URLs with this name.
+    pub fn url(&self, name: &str) -> &str {
+        self.urls.iter().find(|(known, _)| *known == name).map_or("", |(_, url)| url)
+    }
+
     /// Lets the running calls finish, and stops.
     pub async fn stop(self) -> anyhow::Result<()> {
         drop(self.client);
@@ -151,7 +156,7 @@ impl Mesh {
         let skills = self.client.list_skills(&[]).await?;
         let gated: Vec<&str> =
             skills.iter().filter(|skill| skill.needs_approval).map(|skill| skill.name.as_str()).collect();
-        note(format!("Serving {} skills.", skills.len()));
+        note(format!("Serving {} skills. The console is at {1}, and MCP at {1}/mcp", skills.len(), self.url("http")));
         if !gated.is_empty() {
             let (shown, rest) = gated.split_at(gated.len().min(NAMES_SHOWN));
             let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };

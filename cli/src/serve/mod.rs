@@ -2,6 +2,7 @@
 
 mod demo;
 pub mod dev;
+mod mcp;
 mod options;
 mod registry;
 mod router;
@@ -24,6 +25,9 @@ pub enum Command {
     /// Run a registry, a router and a worker in one process, with no etcd
     #[command(after_help = "Example:\n  skillway dev examples/skills")]
     Dev(dev::Arguments),
+    /// Serve MCP on standard input and output: the skills at the paths, or else those of a router
+    #[command(after_help = "Example:\n  skillway mcp examples/skills servers.json")]
+    Mcp(Box<mcp::Arguments>),
     /// Run a registry on etcd
     #[command(after_help = "Example:\n  skillway registry --listen 127.0.0.1:7410 --etcd http://127.0.0.1:2379")]
     Registry(registry::Arguments),
@@ -40,6 +44,7 @@ impl Command {
         match self {
             Self::Demo(arguments) => return demo::run(arguments, output).await,
             Self::Dev(arguments) => dev::run(arguments, output).await,
+            Self::Mcp(arguments) => mcp::run(*arguments).await,
             Self::Registry(arguments) => registry::run(arguments, output).await,
             Self::Router(arguments) => router::run(arguments, output).await,
             Self::Worker(arguments) => worker::run(arguments, output).await,

@@ -93,6 +93,15 @@ pub struct Routing {
     /// Put the redacted arguments and results of these skills in their runs' records; may have `*`
     #[arg(long, value_name = "SKILLS,...", value_delimiter = ',')]
     capture: Vec<String>,
+    /// The names by which the HTTP port is reached, beside addresses and `localhost`; may have `*`
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    http_host: Vec<String>,
+    /// The most skills that an MCP client is shown as tools. Past it, the client gets tools that find and call them
+    #[arg(long, value_name = "COUNT", default_value = "40")]
+    mcp_max_tools: usize,
+    /// The skills that are MCP tools even past --mcp-max-tools; may have `*`
+    #[arg(long, value_name = "SKILLS,...", value_delimiter = ',')]
+    mcp_pin: Vec<String>,
     #[command(flatten)]
     telemetry: TelemetryArgs,
     #[command(flatten)]
@@ -133,6 +142,9 @@ impl Routing {
             conversation_budget: self.conversation_budget,
             run_log: self.run_log,
             capture: self.capture,
+            http_hosts: self.http_host,
+            mcp_max_tools: self.mcp_max_tools,
+            mcp_pin: self.mcp_pin,
             telemetry: self.telemetry.options()?,
         })
     }

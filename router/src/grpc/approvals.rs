@@ -11,6 +11,8 @@ use skillway_transport::auth::{Principal, Role};
 use crate::{caller::Caller, mesh::Mesh};
 
 const MAX_WAIT_MS: u64 = 60_000;
+/// Lets a caller pass on a person's answer to its own approvals.
+pub(crate) const CONFIRM_SCOPE: &str = "confirm_for_user";
 
 /// An approval that is not for the asker's eyes is no different from one that does not exist.
 async fn read(
@@ -38,8 +40,27 @@ async fn record(mesh: &Mesh, id: String, decision: Decision, decided_by: String)
     Ok(response.await?.approval.unwrap_or_default())
 }
 
-fn is_own(caller: &Caller, approval: &Approval) -> bool {
-    approval.caller == caller.principal.name && caller.user.as_ref().is_none_or(|user| user.name == approval.user)
+/// One of the caller's own approvals.
+pub(crate) async fn own(mesh: &Mesh, caller: &Caller, id: &str) -> Result<Approval, MeshError> {
+    let is_own = |approval: &Approval| {
+        approval.caller == caller.principal.name && caller.user.as_ref().is_none_or(|user| user.name == approval.user)
+    };
+    read(mesh, id, 0, is_own).await
+}
+
+/// Records what the person at an MCP client said. A yes overrules nothing that an approver has said meanwhile.
+pub(crate) async fn confirm_at_client(mesh: &Mesh, caller: &Caller, id: &str, approved: bool) -> Result<(), MeshError> {
+    caller.principal.require_scope(CONFIRM_SCOPE)?;
+    let decision = match (own(mesh, caller, id).await?.state(), approved) {
+        (v1::ApprovalState::Pending, true) => Decision::Approve,
+        (v1::ApprovalState::Pending | v1::ApprovalState::Approved, false) => Decision::Deny,
+        (v1::ApprovalState::Denied, true) => {
+            return Err(MeshError::new(Reason::ApprovalDenied, "an approver has denied this call"));
+        }
+        _ => return Ok(()),
+    };
+    let decided_by = format!("{}, for the person at its MCP client", caller.principal.name);
+    record(mesh, id.to_owned(), decision, decided_by).await.map(drop)
 }
 
 pub(super) async fn wait(
@@ -47,7 +68,7 @@ pub(super) async fn wait(
     caller: &Caller,
     request: v1::WaitApprovalRequest,
 ) -> Result<Approval, MeshError> {
-    let now = read(mesh, &request.id, 0, |approval| is_own(caller, approval)).await?;
+    let now = own(mesh, caller, &request.id).await?;
     if request.wait_ms == 0 || now.state() != v1::ApprovalState::Pending {
         return Ok(now);
     }
@@ -62,9 +83,9 @@ pub(super) async fn confirm(
     caller: &Caller,
     request: v1::ConfirmApprovalRequest,
 ) -> Result<Approval, MeshError> {
-    caller.principal.require_scope("confirm_for_user")?;
+    caller.principal.require_scope(CONFIRM_SCOPE)?;
     let user = caller.user_name(request.user)?;
-    let approval = read(mesh, &request.id, 0, |approval| is_own(caller, approval)).await?;
+    let approval = own(mesh, caller, &request.id).await?;
     if user.is_empty() || user != approval.user {
         return Err(MeshError::new(
             Reason::PermissionDenied,

@@ -16,6 +16,7 @@ use crate::{
     catalogue::{Skill, Snapshot, unknown_skill},
     mesh::Mesh,
     path::CallPath,
+    tools::{Format, tool_name},
     workers::pick,
 };
 
@@ -25,7 +26,7 @@ const PAGE_BYTES: usize = 2 << 20;
 const TOKEN_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const READ_PATIENCE: Duration = Duration::from_secs(10);
 
-fn is_listed(skill: &Skill, caller: &Caller) -> bool {
+pub(crate) fn is_listed(skill: &Skill, caller: &Caller) -> bool {
     skill.is_offered() && caller.may_call(&skill.form.contract)
 }
 
@@ -33,6 +34,7 @@ fn describe(mesh: &Mesh, caller: &Caller, skill: &Skill) -> v1::Skill {
     let (form, contract) = (&skill.form, &skill.form.contract);
     v1::Skill {
         name: contract.name.clone(),
+        tool_name: tool_name(contract),
         version: form.version.clone(),
         description: contract.description.clone(),
         tags: contract.tags.clone(),
@@ -56,7 +58,7 @@ pub(super) fn list(
     caller: &Caller,
     request: &v1::ListSkillsRequest,
 ) -> Result<v1::ListSkillsResponse, MeshError> {
-    let snapshot = mesh.catalogue.snapshot()?;
+    let (snapshot, format) = (mesh.catalogue.snapshot()?, Format::requested(&request.tool_format)?);
     let size =
         if request.page_size == 0 { DEFAULT_PAGE_SKILLS } else { MAX_PAGE_SKILLS.min(request.page_size as usize) };
     let tagged = |skill: &Skill| {
@@ -70,9 +72,12 @@ pub(super) fn list(
             break;
         }
         let skill = describe(mesh, caller, skill);
-        bytes += skill.encoded_len();
+        // A definition repeats the description and the schema.
+        bytes += skill.encoded_len() * (1 + usize::from(format.is_some()));
         page.skills.push(skill);
     }
+    let contracts = page.skills.iter().map(|skill| &*snapshot.skills[skill.name.as_str()].form.contract);
+    page.tools_json = format.map(|format| format.tools(contracts)).unwrap_or_default();
     Ok(page)
 }
 
@@ -103,7 +108,7 @@ fn published(mesh: &Mesh, caller: &Caller, contract: &Contract) -> Contract {
     shown
 }
 
-pub(super) async fn read(
+pub(crate) async fn read(
     path: &CallPath,
     caller: &Caller,
     request: v1::ReadSkillRequest,
@@ -138,7 +143,7 @@ pub(super) async fn read(
 type Feed = mpsc::Sender<Result<v1::WatchSkillsResponse, Status>>;
 
 /// A slow watcher costs one snapshot, however much it has missed.
-pub(super) async fn watch(
+pub(crate) async fn watch(
     mesh: Arc<Mesh>,
     envelope: Arc<Envelope>,
 ) -> Result<BoxStream<'static, Result<v1::WatchSkillsResponse, Status>>, MeshError> {

@@ -9,14 +9,12 @@ use skillway_proto::{
 };
 use skillway_transport::mux::{self, Invoke};
 use tonic::{Request, Response, Status, Streaming, metadata::MetadataMap};
-use tower::Service;
 
 use super::{Answer, Front, approvals, listing};
 use crate::{
     caller::{Caller, Envelope},
-    path::Call,
     plan::Plan,
-    selecting,
+    selecting, tools,
 };
 
 fn envelope<T>(request: &Request<T>) -> Arc<Envelope> {
@@ -55,7 +53,7 @@ impl Router for Front {
     async fn invoke(&self, request: Request<v1::InvokeRequest>) -> Answer<v1::InvokeResponse> {
         let (envelope, timeout) = (envelope(&request), grpc_timeout(request.metadata()));
         let mut response =
-            Response::new(self.0.clone().call(Call::new(request.into_inner(), envelope, timeout, None)).await?);
+            Response::new(tools::invoke(&mut self.0.clone(), request.into_inner(), envelope, timeout, None).await?);
         if let Some(notice) = response.get_ref().deprecation.as_ref().and_then(|notice| notice.header().parse().ok()) {
             response.metadata_mut().insert("x-skill-deprecated", notice);
         }
@@ -68,7 +66,7 @@ impl Router for Front {
     ) -> Answer<Self::InvokeStreamStream> {
         let (envelope, mut path, mesh) = (envelope(&request), self.0.clone(), &self.0.mesh);
         Caller::of(mesh, &envelope).await?;
-        let handle = move |call, progress| path.call(Call::new(call, envelope.clone(), None, Some(progress)));
+        let handle = move |call, progress| tools::invoke(&mut path, call, envelope.clone(), None, Some(progress));
         let too_large = mesh.too_large("the arguments are");
         Ok(mux::serve(request.into_inner(), mesh.options.max_payload_bytes, too_large, &mesh.drain, handle).into())
     }

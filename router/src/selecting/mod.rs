@@ -15,7 +15,7 @@ use skillway_proto::{MeshError, Reason, v1};
 pub use skillway_selection::Options as SelectionOptions;
 use skillway_selection::{Error, Request, Selection, Selector, Tokens, Turn};
 
-use crate::{caller::Caller, coordinator::Coordinator, mesh::Mesh};
+use crate::{caller::Caller, coordinator::Coordinator, mesh::Mesh, tools::Format};
 
 const OVERLOAD_PAUSE: Duration = Duration::from_millis(100);
 
@@ -43,9 +43,13 @@ pub(crate) async fn select(
     caller: Caller,
     request: v1::SelectRequest,
 ) -> Result<v1::SelectResponse, MeshError> {
+    let format = Format::requested(&request.tool_format)?;
     let request = request_of(caller, request)?;
     is_ready(mesh).await?;
-    mesh.selecting.selector.select(&request).await.map(response).map_err(refusal)
+    let selection = mesh.selecting.selector.select(&request).await.map_err(refusal)?;
+    let shortlist = selection.candidates.iter().map(|candidate| &*candidate.contract);
+    let tools_json = format.map(|format| format.tools(shortlist)).unwrap_or_default();
+    Ok(v1::SelectResponse { tools_json, ..response(selection) })
 }
 
 /// With no catalogue yet, "no skill fits" would be a lie.

@@ -8,7 +8,7 @@ use super::Client;
 impl Client {
     /// Every skill that this caller may call, by name; with `tags`, only those that have one of them.
     pub async fn list_skills(&self, tags: &[String]) -> Result<Vec<v1::Skill>, MeshError> {
-        let mut request = v1::ListSkillsRequest { tags: tags.to_vec(), page_size: 1000, page_token: String::new() };
+        let mut request = v1::ListSkillsRequest { tags: tags.to_vec(), page_size: 1000, ..Default::default() };
         let mut skills = Vec::new();
         loop {
             let page = self
