@@ -11,7 +11,7 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 const MAX_QUEUED_FRAMES = 4096;
 const MAX_QUEUED_LENGTH = 16 << 20;
 
-/** Settings for both ends of a connection. Memory is bounded by the queues and limits here, not by Node's session. */
+/** For both ends. No keepalive: Node fails a ping on a draining connection, and grpc-js then drops its calls. */
 export const GRPC_OPTIONS = {
   "grpc.max_receive_message_length": MAX_PAYLOAD_BYTES + ENVELOPE_BYTES,
   "grpc.enable_channelz": 0,

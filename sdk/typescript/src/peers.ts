@@ -6,8 +6,6 @@ import { address, type Address, type TlsFiles, urlOf } from "./settings.js";
 
 const CHANNEL_OPTIONS: grpc.ChannelOptions = {
   ...GRPC_OPTIONS,
-  "grpc.keepalive_time_ms": 10_000,
-  "grpc.keepalive_timeout_ms": 10_000,
   // A new channel must connect now, rather than share the last one's backoff.
   "grpc.use_local_subchannel_pool": 1,
   "grpc.enable_http_proxy": 0,

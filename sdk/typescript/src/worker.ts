@@ -75,7 +75,7 @@ export class Worker {
     const callToken = randomBytes(24).toString("hex");
     const runner = new Runner(this.#skills, settings.maxCalls);
     const service = workerService(runner, callToken);
-    const server = new Server({ ...GRPC_OPTIONS, "grpc.keepalive_time_ms": 30_000 });
+    const server = new Server(GRPC_OPTIONS);
     server.addService(WorkerService, service.handlers);
     const drain = async () => {
       service.drain();
