@@ -23,12 +23,16 @@ SCHEMA = {
     "required": list(ARGUMENTS),
     "properties": {name: {"type": TYPES[type(value)], "examples": [value]} for name, value in ARGUMENTS.items()},
 }
+# With a client that stays connected. By default the proxy connects anew for each call, at several times the cost.
 PROXY = """
-import sys
-from fastmcp.client.transports import StreamableHttpTransport
+import asyncio, sys
+from fastmcp import Client
 from fastmcp.server import create_proxy
-proxy = create_proxy(StreamableHttpTransport(sys.argv[1], auth=sys.argv[2]))
-proxy.run("http", port=int(sys.argv[3]), json_response=True, show_banner=False, log_level="error")
+async def main():
+    async with Client(sys.argv[1], auth=sys.argv[2]) as client:
+        options = {"port": int(sys.argv[3]), "json_response": True, "show_banner": False, "log_level": "error"}
+        await create_proxy(client).run_async("http", **options)
+asyncio.run(main())
 """
 OWN_CORE, OTHER_CORE = sorted(os.sched_getaffinity(0))[:2]
 
@@ -121,7 +125,7 @@ def main(skillway: str, folder: Path, running: ExitStack) -> None:
         Front("HTTP", router, f"{urls['http']}/v1/skills/echo/call", plain, ARGUMENTS, 20_000),
         Front("MCP 2026-07-28", router, mcp, modern, call(_meta=meta), 20_000),
         Front("MCP 2025-11-25", router, mcp, earlier, call(), 20_000),
-        Front("FastMCP's proxy, 2026-07-28", proxy, f"http://127.0.0.1:{port}/mcp", modern, call(_meta=meta), 96),
+        Front("FastMCP's proxy, 2026-07-28", proxy, f"http://127.0.0.1:{port}/mcp", modern, call(_meta=meta), 320),
     ]
     rounds = [[front.measure(folder) for front in fronts] for _ in range(ROUNDS)]
     operator = {"authorization": f"Bearer {tokens['operator']}"}

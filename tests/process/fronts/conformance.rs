@@ -30,6 +30,8 @@ fn skills() -> Vec<Skill> {
         giving("test_embedded_resource", json!([resource])),
         giving("test_multiple_content_types", json!([text, image, resource])),
         giving("test_tool_with_progress", json!([text])),
+        giving("test_logging_tool", json!([text])),
+        giving("test_streaming_elicitation", json!([text])),
         giving("test_error_handling", Value::Null),
     ]
 }

@@ -73,7 +73,7 @@ async fn only_a_client_that_the_operator_allows_can_pass_on_a_yes_and_only_for_t
 async fn the_model_is_told_of_a_summary_a_fallback_and_a_deprecation() {
     let dev = Dev::start(&[]).await;
     let down =
-        probe("down", json!({"fallback": {"skill": "spare"}})).answering(|_, _| Err(SkillError::unavailable("later")));
+        probe("down", json!({"fallback": {"skill": "spare"}})).answering(|_, _| Err(SkillError::retryable("later")));
     let _worker = dev.serve([down, probe("spare", json!({"summary": "It is {{ output.a }}."})).echo()]).await;
     dev.cli(&["deprecate", "spare", "--successor", "down"]).await.ok();
     let spare = &call_tool(&dev.http, "spare", json!({"a": 1})).await.json()["result"];
