@@ -139,7 +139,8 @@ impl Coordination for Front {
         &self,
         request: Request<v1::DescribeRegistryRequest>,
     ) -> Answer<v1::DescribeRegistryResponse> {
-        self.of_router(request).await?;
+        let probe = self.of_router(request).await?.probe_store;
+        let store_troubles = if probe { self.catalogue.store.troubles().await } else { Vec::new() };
         let status = v1::RegistryStatus {
             release: env!("CARGO_PKG_VERSION").to_owned(),
             store_problem: self.catalogue.follower.position().err().map(|error| error.to_string()).unwrap_or_default(),
@@ -148,7 +149,7 @@ impl Coordination for Front {
             ledger_budget_bytes: self.ledger.budget_bytes,
             now_ms: unix_ms(),
         };
-        Ok(v1::DescribeRegistryResponse { status: Some(status) }.into())
+        Ok(v1::DescribeRegistryResponse { status: Some(status), store_troubles }.into())
     }
 
     async fn steer_rollout(&self, request: Request<v1::SteerRolloutRequest>) -> Answer<v1::SteerRolloutResponse> {

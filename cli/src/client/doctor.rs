@@ -73,7 +73,7 @@ async fn status(
     socket: std::net::SocketAddr,
 ) -> Result<GetStatusResponse, MeshError> {
     let mut admin = AdminClient::new(connector.connect_socket(address, socket).await?);
-    let (mut workers, mut page_token) = (Vec::new(), String::new());
+    let (mut workers, mut control_plane_troubles, mut page_token) = (Vec::new(), Vec::new(), String::new());
     loop {
         let page =
             tokio::time::timeout(PATIENCE, admin.get_status(GetStatusRequest { probe_workers: true, page_token }))
@@ -82,8 +82,9 @@ async fn status(
             .map_err(|_| MeshError::new(Reason::Timeout, "it accepts connections but does not answer"))??
             .into_inner();
         workers.append(&mut page.workers);
+        control_plane_troubles.append(&mut page.control_plane_troubles);
         if page.next_page_token.is_empty() {
-            return Ok(GetStatusResponse { workers, ..page });
+            return Ok(GetStatusResponse { workers, control_plane_troubles, ..page });
         }
         page_token = page.next_page_token;
     }
@@ -139,6 +140,9 @@ impl Findings {
         self.of_process(part, &status.release, status.now_ms);
         if let Some(registry) = &status.registry {
             self.of_registry(registry);
+        }
+        for trouble in &status.control_plane_troubles {
+            self.add(Severity::Error, "control plane", trouble);
         }
         status.workers.iter().for_each(|worker| self.of_worker(part, worker));
     }

@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 use crate::{Options, follow::Follower, store::Store};
 
 pub(crate) struct Catalogue {
-    store: Arc<dyn Store>,
+    pub(crate) store: Arc<dyn Store>,
     mirror: Arc<CatalogueMirror>,
     pub(crate) follower: Follower,
     /// Whether a version's interface may change, as it may under `dev`.

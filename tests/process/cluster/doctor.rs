@@ -40,3 +40,22 @@ async fn the_doctor_passes_a_sound_mesh_and_names_each_broken_part() {
     cluster.registries[0].process.kill();
     names(&routers, "router", &format!("serves its last catalogue: cannot reach {}", cluster.registry_urls())).await;
 }
+
+#[tokio::test]
+async fn the_doctor_names_a_lost_registry_and_a_lost_or_full_etcd_member_that_calls_do_not_show() {
+    let mut cluster = Cluster::on(Etcd::start_with(3, "http", &["--quota-backend-bytes=400000".into()], &[]).await);
+    for _ in 0..2 {
+        cluster.add_registry(&[]).await;
+    }
+    cluster.add_router(&[]).await;
+    let routers = cluster.router_urls();
+    cluster.registries[1].process.kill();
+    names(&routers, "control plane", &cluster.registries[1].grpc.replace("http://", "the registry at ")).await;
+
+    let filler = "x".repeat(100_000);
+    eventually("etcd is full", async || cluster.etcd.try_control(&["put", "filler", &filler]).await.err()).await;
+    names(&routers, "control plane", "NOSPACE").await;
+
+    cluster.etcd.members[2].process.signal(Signal::SIGSTOP);
+    names(&routers, "control plane", &format!("etcd at {} did not answer", cluster.etcd.members[2].url)).await;
+}
