@@ -31,6 +31,8 @@ struct Tally {
     served: Vec<Duration>,
     refused: Vec<Duration>,
     seconds: f64,
+    /// Served and refused alike, of the calls made in the second half.
+    later: Vec<Duration>,
     /// At the end of each second.
     megabytes: Vec<u64>,
 }
@@ -75,6 +77,7 @@ pub async fn measure(bottleneck: Bottleneck) -> anyhow::Result<Column> {
         ("served, calls/s", format!("{:.0}", flood.served.len() as f64 / flood.seconds)),
         ("a served call, ms: median / p99", quantiles(flood.served, [0.5, 0.99])),
         ("a refusal, ms: median / p99", quantiles(flood.refused, [0.5, 0.99])),
+        ("any answer in the last 5 s, ms: median / p99", quantiles(flood.later, [0.5, 0.99])),
         ("router MB: before / after 2, 5 and 10 s", memory.map(|size| size.to_string()).join(" / ")),
         ("half load before, ms: median / p99", quantiles(before.served, [0.5, 0.99])),
         ("half load after, ms: median / p99", quantiles(after.served, [0.5, 0.99])),
@@ -111,6 +114,7 @@ async fn offer(router: &Server, callers: &[Client], call: &Call, rate: f64, seco
         sleep(Duration::from_millis(1)).await;
         while let Some((error, time)) = open.try_join_next().transpose()? {
             ensure!(error.iter().all(|error| error.is(Reason::Overloaded)), "a call failed: {error:?}");
+            tally.later.extend((elapsed - time.as_secs_f64() > seconds as f64 / 2.0).then_some(time));
             if error.is_some() { &mut tally.refused } else { &mut tally.served }.push(time);
         }
     }

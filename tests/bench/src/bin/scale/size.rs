@@ -95,7 +95,9 @@ pub async fn measure(skills: usize, workers: usize, model: &str) -> anyhow::Resu
 async fn first_call(caller: &Client, name: &str) -> anyhow::Result<()> {
     let started = Instant::now();
     while let Err(error) = caller.invoke(Call::json(name, "{}")).await {
-        ensure!(error.is(Reason::UnknownSkill) && started.elapsed().as_secs() < 10, "{error}");
+        // A contract reaches the router just before its worker does.
+        let too_early = error.is(Reason::UnknownSkill) || error.is(Reason::NoWorker);
+        ensure!(too_early && started.elapsed().as_secs() < 10, "{error}");
         sleep(Duration::from_millis(1)).await;
     }
     Ok(())
