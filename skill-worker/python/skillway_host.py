@@ -65,6 +65,9 @@ class Context(dict):
     def used_tokens(self, input: int, output: int) -> None:
         self._send("tokens", {"input": int(input), "output": int(output)})
 
+    def metric(self, name: str, value: float = 1) -> None:
+        self._send("metric", {"name": str(name), "value": float(value)})
+
     def emit(self, event: str) -> None:
         self._send("event", str(event))
         moves = CODE["states"]["moves"] if CODE["states"] else []

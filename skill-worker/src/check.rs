@@ -31,6 +31,8 @@ pub struct CheckedSkill {
     pub origin: PathBuf,
     /// Whether its author wrote the schemas, as against a SKILL.md, which has none.
     pub typed: bool,
+    /// Whether a validator checks its results on the worker.
+    pub validated: bool,
 }
 
 impl CheckedSkill {
@@ -51,6 +53,7 @@ pub fn check(options: &Options) -> anyhow::Result<Checked> {
     let skills = named.into_iter().map(|(name, definition)| CheckedSkill {
         contract: Contract { name, ..definition.contract.clone() },
         origin: definition.origin.clone(),
+        validated: definition.folder().is_some_and(|folder| !folder.code.validators.is_empty()),
         typed: definition.folder().is_none_or(|folder| folder.code.entry.is_typed()),
     });
     let servers = scan.servers.into_iter().map(|server| server.name).collect();

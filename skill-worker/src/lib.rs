@@ -16,7 +16,8 @@ mod sandbox;
 mod schema;
 mod serve;
 
-pub use bundled::bundled;
+pub use bundled::{bundled, fetch_page};
 pub use check::{Checked, CheckedSkill, check};
+pub use mock::samples;
 pub use options::{ByPattern, Grant, Options};
 pub use serve::{SkillWorker, load, start};

@@ -4,8 +4,7 @@ use skillway_contract::json::Json;
 
 /// What the `$ref` of `schema` points at, if that is a JSON Pointer into `root`.
 pub(crate) fn referenced<'a>(root: &'a Json<'a>, schema: &Json<'_>) -> Option<&'a Json<'a>> {
-    let pointer = schema.get("$ref")?.as_str()?.strip_prefix('#')?;
-    (pointer.is_empty() || pointer.starts_with('/')).then(|| root.pointer(pointer))?
+    root.local_reference(schema.get("$ref")?.as_str()?)
 }
 
 pub(crate) fn of_member<'a>(schema: &'a Json<'a>, name: &str) -> Option<&'a Json<'a>> {

@@ -11,7 +11,7 @@ use skillway_contract::{
     json::Json,
     manifest::{Document, FileError},
 };
-use skillway_proto::MeshError;
+use skillway_proto::{MeshError, Reason};
 
 pub const FILE: &str = "tests.yaml";
 
@@ -21,7 +21,7 @@ struct Cases {
     cases: Vec<Case>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
     #[serde(default)]
@@ -33,9 +33,15 @@ pub struct Case {
     #[serde(default)]
     pub files: BTreeMap<PathBuf, String>,
     /// What the result must have. It may have other keys too.
-    output: Option<Box<RawValue>>,
+    pub output: Option<Box<RawValue>>,
     /// The error's reason or code, or a part of its message.
-    error: Option<String>,
+    pub error: Option<String>,
+    /// Marks a case at the edge of what the skill takes. One that expects an error counts as such without it.
+    #[serde(default)]
+    pub boundary: bool,
+    /// Whether the skill's own refusal is as good as a result.
+    #[serde(skip)]
+    pub may_refuse: bool,
 }
 
 /// The cases of the skill in `folder`, if it has any.
@@ -62,6 +68,10 @@ pub fn read(folder: &Path) -> Result<Vec<Case>, FileError> {
 }
 
 impl Case {
+    pub fn arguments(&self) -> &str {
+        self.arguments.as_ref().map_or("{}", |arguments| arguments.get())
+    }
+
     /// How the outcome differs from what the case expects.
     pub fn difference(&self, outcome: Result<&str, &MeshError>) -> Option<String> {
         match (outcome, &self.error) {
@@ -77,7 +87,10 @@ impl Case {
                 let fits = [&error.reason, &error.skill_code].contains(&wanted) || error.message.contains(wanted);
                 (!fits).then(|| format!("expected the error {wanted:?}, and got {error}"))
             }
-            (Err(error), None) => Some(error.to_string()),
+            (Err(error), None) => {
+                let is_refusal = error.is(Reason::SkillError) || error.is(Reason::PreconditionFailed);
+                (!(self.may_refuse && is_refusal)).then(|| error.to_string())
+            }
         }
     }
 }

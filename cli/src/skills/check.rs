@@ -1,13 +1,19 @@
 //! `skillway check`.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::PathBuf,
+};
 
 use clap::Args;
 use serde_json::{Value, json};
 use skillway_contract::manifest::FileError;
-use skillway_skill_worker::{CheckedSkill, Options};
+use skillway_skill_worker::{Checked, CheckedSkill, Options};
 
-use super::cases;
+use super::{
+    breaking,
+    cases::{self, Case},
+};
 use crate::output::Output;
 
 #[derive(Args)]
@@ -16,6 +22,12 @@ pub struct Arguments {
     /// Skill folders, folders of them, `mcpServers` files, `.jsonl` catalogues, or git libraries as URL@TAG
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<String>,
+    /// The skills as they were released, as a PATH or URL@TAG: a change that breaks callers needs a new major version
+    #[arg(long, value_name = "PATH")]
+    against: Option<String>,
+    /// Also demand a fallback, a check on results, and test cases that include a boundary
+    #[arg(long)]
+    release: bool,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -29,8 +41,16 @@ pub fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {
     let options = Options { paths: arguments.paths, cache: arguments.skill_cache, ..Options::default() };
     let mut checked = skillway_skill_worker::check(&options)?;
     for skill in &checked.skills {
-        checked.errors.extend(cases::read(&skill.origin).err());
+        match cases::read(&skill.origin) {
+            Ok(cases) if arguments.release => {
+                checked.errors.extend(unready(skill, &cases).map(|message| skill.note(message)))
+            }
+            outcome => checked.errors.extend(outcome.err()),
+        }
         checked.warnings.extend(omissions(skill).map(|message| skill.note(message)));
+    }
+    if let Some(released) = arguments.against {
+        compare(skillway_skill_worker::check(&Options { paths: vec![released], ..options })?, &mut checked)?;
     }
     let by_name: HashMap<_, _> = checked.skills.iter().map(|skill| (&skill.contract.name, skill)).collect();
     let wording = skillway_selection::review(checked.skills.iter().map(|skill| &skill.contract)).into_iter();
@@ -78,4 +98,44 @@ fn omissions(skill: &CheckedSkill) -> impl Iterator<Item = String> {
     ];
     let lacks = lacks.into_iter().filter(|(lacking, _)| skill.typed && *lacking);
     lacks.map(|(_, what)| format!("{} has no {what}", contract.name))
+}
+
+/// What a skill lacks for a release.
+fn unready(skill: &CheckedSkill, cases: &[Case]) -> impl Iterator<Item = String> {
+    let contract = &skill.contract;
+    let is_checked = contract.output_schema.is_some() && (skill.validated || !contract.assertions.is_empty());
+    let needs = [
+        (contract.fallback.is_none(), "a `fallback`"),
+        (!is_checked, "an `output_schema`, and `assertions` or `validators`"),
+        (cases.iter().all(|case| case.output.is_none()), "a case in tests.yaml that expects an `output`"),
+        (
+            !cases.iter().any(|case| case.boundary || case.error.is_some()),
+            "a case that expects an `error`, or has `boundary: true`",
+        ),
+    ];
+    let needs = needs.into_iter().filter(|(lacking, _)| skill.typed && *lacking);
+    needs.map(|(_, what)| format!("for a release, {} needs {what}", contract.name))
+}
+
+/// Compares the highest version of each skill with the highest that was released.
+fn compare(released: Checked, checked: &mut Checked) -> anyhow::Result<()> {
+    fn highest(skills: &[CheckedSkill]) -> BTreeMap<&str, &CheckedSkill> {
+        let mut ascending: Vec<_> = skills.iter().collect();
+        ascending.sort_by_key(|skill| &skill.contract.version);
+        ascending.into_iter().map(|skill| (skill.contract.name.as_str(), skill)).collect()
+    }
+    if let Some(error) = released.errors.first() {
+        anyhow::bail!("--against: {error}");
+    }
+    anyhow::ensure!(!released.skills.is_empty(), "--against: there is no skill there");
+    let now = highest(&checked.skills);
+    for (name, old) in highest(&released.skills) {
+        let Some(new) = now.get(name) else {
+            checked.warnings.push(old.note(format!("{name} is gone; `skillway deprecate` warns its callers first")));
+            continue;
+        };
+        let objections = breaking::objections(&old.contract, &new.contract).into_iter();
+        checked.errors.extend(objections.map(|objection| new.note(format!("{name} {objection}"))));
+    }
+    Ok(())
 }

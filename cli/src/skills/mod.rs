@@ -1,8 +1,11 @@
 //! The flags and commands for skill folders.
 
+mod breaking;
 mod cases;
 mod check;
+mod generated;
 mod new;
+mod replay;
 mod serving;
 mod test;
 
@@ -22,7 +25,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  skillway check examples/skills")]
     Check(check::Arguments),
     /// Run the cases in each skill's tests.yaml, through a mesh of its own
-    #[command(after_help = "Example:\n  skillway test examples/skills\n  skillway test --conformance -- python worker.py")]
+    #[command(
+        after_help = "Example:\n  skillway test examples/skills\n  skillway test --conformance -- python worker.py"
+    )]
     Test(test::Arguments),
 }
 

@@ -1,24 +1,32 @@
 //! `skillway test`.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::bail;
 use clap::{Args, FromArgMatches};
 use serde::Serialize;
+use skillway_contract::{Level, Reason};
 use skillway_sdk::{Call, Client};
+use skillway_skill_worker::CheckedSkill;
 
 use super::{
     SkillArgs,
     cases::{self, Case},
+    generated, replay,
 };
 use crate::{
     conformance::{self, ConformanceArgs},
-    output::{Output, print_text},
+    output::{Output, note, print_text},
     serve::dev::{self, Mesh},
 };
 
 /// Whoever runs a case has approved it, and each case is a real run.
 const MESH_FLAGS: [&str; 5] = ["dev", "--listen=127.0.0.1:0", "--allow=*", "--model=none", "--cache-size=0"];
+const LONGEST_RATE_LIMIT_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 #[group(skip)]
@@ -27,13 +35,33 @@ pub struct Arguments {
     #[arg(value_name = "PATH", required_unless_present = "conformance")]
     paths: Vec<String>,
     #[command(flatten)]
+    more: MoreCases,
+    #[command(flatten)]
     skills: SkillArgs,
     #[command(flatten)]
     worker: ConformanceArgs,
 }
 
+/// The cases that nobody wrote.
+#[derive(Args)]
+struct MoreCases {
+    /// Also try inputs made from each input schema, and the mistakes that LLMs make
+    #[arg(long)]
+    generate: bool,
+    /// Also make the calls that a router's --run-log captured, and compare the results
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+    /// A part of replayed results that may differ, such as /updated_at or /items/*/id
+    #[arg(long, value_name = "POINTER", requires = "replay")]
+    ignore: Vec<String>,
+    /// Run generated and replayed calls even of skills that write or send
+    #[arg(long)]
+    with_side_effects: bool,
+}
+
 #[derive(Serialize)]
 struct Report {
+    skipped: usize,
     passed: usize,
     failed: usize,
     cases: Vec<Outcome>,
@@ -49,7 +77,7 @@ struct Outcome {
 }
 
 /// Returns whether every case passed.
-pub async fn run(Arguments { paths, mut skills, worker }: Arguments, output: Output) -> anyhow::Result<bool> {
+pub async fn run(Arguments { paths, more, mut skills, worker }: Arguments, output: Output) -> anyhow::Result<bool> {
     if worker.conformance {
         return conformance::run(worker, output).await;
     }
@@ -60,12 +88,12 @@ pub async fn run(Arguments { paths, mut skills, worker }: Arguments, output: Out
     if !checked.errors.is_empty() {
         bail!("{}", checked.errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
     }
-    let mut planned = Vec::new();
-    for skill in &checked.skills {
-        planned.extend(cases::read(&skill.origin)?.into_iter().map(|case| (skill.contract.name.clone(), case)));
+    let (planned, skipped) = plan(&checked.skills, &more)?;
+    if skipped > 0 {
+        note(format!("{skipped} generated or replayed calls would have side effects; --with-side-effects runs them"));
     }
     if planned.is_empty() {
-        bail!("no skill here has cases in a {}; `skillway new` writes an example", cases::FILE);
+        bail!("there is no case to run; write them in a {}, as `skillway new` does, or pass --generate", cases::FILE);
     }
 
     let flags = dev::Arguments::augment_args(clap::Command::new("dev")).try_get_matches_from(MESH_FLAGS)?;
@@ -85,8 +113,57 @@ pub async fn run(Arguments { paths, mut skills, worker }: Arguments, output: Out
 
     let failed = outcomes.iter().filter(|outcome| !outcome.passed).count();
     let passed = outcomes.len() - failed;
-    output.result(&Report { passed, failed, cases: outcomes }, || format!("{passed} passed, {failed} failed"));
+    output.result(&Report { skipped, passed, failed, cases: outcomes }, || format!("{passed} passed, {failed} failed"));
     Ok(failed == 0)
+}
+
+/// The cases to run, each with its skill's name, and how many were left out for their side effects.
+fn plan(skills: &[CheckedSkill], more: &MoreCases) -> anyhow::Result<(Vec<(String, Case)>, usize)> {
+    let (mut planned, mut unwritten) = (Vec::new(), Vec::new());
+    for CheckedSkill { contract, origin, typed, .. } in skills {
+        // Of several versions in one run, each gets its own cases.
+        let name = contract
+            .version
+            .as_ref()
+            .filter(|_| skills.iter().filter(|other| other.contract.name == contract.name).count() > 1);
+        let name = name.map_or(contract.name.clone(), |version| format!("{}@={version}", contract.name));
+        let written = cases::read(origin)?;
+        if more.generate && *typed {
+            let made = generated::cases(contract, written.iter().find(|case| case.error.is_none()))?;
+            unwritten.extend(made.into_iter().map(|case| (name.clone(), case)));
+        }
+        planned.extend(written.into_iter().map(|case| (name.clone(), case)));
+    }
+    if let Some(log) = &more.replay {
+        unwritten.extend(replay::cases(
+            log,
+            &skills.iter().map(|skill| skill.contract.name.as_str()).collect(),
+            &more.ignore,
+        )?);
+    }
+    let never_runs = |case: &Case| case.error.as_deref() == Some(Reason::InvalidArguments.name());
+    let all = unwritten.len();
+    unwritten.retain(|(name, case)| more.with_side_effects || never_runs(case) || only_reads(name, skills));
+    let skipped = all - unwritten.len();
+    planned.append(&mut unwritten);
+    Ok((planned, skipped))
+}
+
+/// Whether the skill is level 1, and so is every skill that a call to it runs first.
+fn only_reads(name: &str, skills: &[CheckedSkill]) -> bool {
+    let (mut names, mut next) = (vec![name.split('@').next().unwrap_or(name)], 0);
+    while let Some(name) = names.get(next).copied() {
+        for CheckedSkill { contract, .. } in skills.iter().filter(|skill| skill.contract.name == name) {
+            if contract.level() != Level::Read {
+                return false;
+            }
+            let needed = contract.dependencies.iter().map(|needed| needed.name.as_str());
+            let new: Vec<&str> = needed.filter(|needed| !names.contains(needed)).collect();
+            names.extend(new);
+        }
+        next += 1;
+    }
+    true
 }
 
 /// Why the case fails, if it does.
@@ -94,8 +171,18 @@ async fn try_case(client: &Client, workspace: &Path, skill: &str, case: &Case) -
     if let Err(error) = fill(workspace, case) {
         return Some(format!("cannot write its files: {error}"));
     }
-    let call = Call::json(skill, case.arguments.as_ref().map_or("{}", |arguments| arguments.get())).user(&case.user);
-    case.difference(client.invoke(call).await.as_ref().map(|answer| answer.output_json.as_str()))
+    let call = Call::json(skill, case.arguments()).user(&case.user);
+    let mut outcome = client.invoke(call.clone()).await;
+    if let Some(limited) = outcome.as_ref().err().filter(|error| error.is(Reason::RateLimited)) {
+        tokio::time::sleep(Duration::from_millis(limited.retry_after_ms + 1).min(LONGEST_RATE_LIMIT_WAIT)).await;
+        outcome = client.invoke(call).await;
+    }
+    match &outcome {
+        Ok(answer) if answer.fallback.is_some() && case.output.is_none() => {
+            Some("it failed, and its fallback answered".to_owned())
+        }
+        outcome => case.difference(outcome.as_ref().map(|answer| answer.output_json.as_str())),
+    }
 }
 
 /// The folder itself stays, because warm processes run in it.

@@ -51,6 +51,22 @@ struct Skipped {
     reason: String,
 }
 
+/// Saves a text as a new file in the workspace. It never overwrites a file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Save {
+    /// Where, such as pages/news.md.
+    #[schemars(extend("format" = "path"))]
+    path: String,
+    text: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Saved {
+    path: String,
+    bytes: usize,
+}
+
 /// Reports how much disk space is used and how much is free.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -76,6 +92,21 @@ pub(super) fn create_sample(workspace: &Path) -> io::Result<()> {
 pub(super) fn disk_space(workspace: &Path, _: DiskQuery, _: &Context) -> Result<DiskSpace, SkillError> {
     let disk = rustix::fs::statvfs(workspace)?;
     Ok(DiskSpace { total_bytes: disk.f_blocks * disk.f_frsize, free_bytes: disk.f_bavail * disk.f_frsize })
+}
+
+pub(super) fn save(workspace: &Path, Save { path, text }: Save, context: &Context) -> Result<Saved, SkillError> {
+    let target = paths::resolve(workspace, &path).unwrap_or_default();
+    let folder = target.parent().filter(|folder| folder.starts_with(workspace));
+    let folder = folder.ok_or_else(|| SkillError::new(format!("{path:?} is not a path in the workspace")))?;
+    let write = || -> io::Result<()> {
+        fs::create_dir_all(folder)?;
+        let draft = tempfile::NamedTempFile::new_in(folder)?;
+        fs::write(&draft, &text)?;
+        Ok(draft.persist_noclobber(&target).map(drop)?)
+    };
+    write().map_err(|error| SkillError::new(format!("cannot save {path:?}: {}", error.kind())))?;
+    context.side_effect("write:files");
+    Ok(Saved { path, bytes: text.len() })
 }
 
 pub(super) fn organize(workspace: &Path, input: Organize, context: &Context) -> Result<Organized, SkillError> {

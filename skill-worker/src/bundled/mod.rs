@@ -6,6 +6,7 @@ mod orders;
 #[cfg(test)]
 mod tests;
 mod units;
+mod web;
 
 use std::{fs, path::Path, sync::Arc};
 
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use skillway_contract::{Cache, CacheClass, Period};
 use skillway_sdk::{Context, Skill, SkillError};
+pub use web::fetch_page;
 
 /// The bundled skills, with the sample orders and downloads that they work on made in `workspace` if they are missing.
 pub fn bundled(workspace: &Path) -> anyhow::Result<Vec<Skill>> {
@@ -33,7 +35,15 @@ pub fn bundled(workspace: &Path) -> anyhow::Result<Vec<Skill>> {
     let cancel_order = blocking("cancel_order", &workspace, orders::cancel).side_effects(["write:orders"]);
     let organize_files = blocking("organize_files", &workspace, files::organize).side_effects(["write:files"]);
     let send_message = blocking("send_message", &workspace, messages::send).side_effects(["send:message"]);
+    let can_cancel = blocking("check_cancellable", &workspace, orders::check).side_effects(["read:orders"]);
+    let to_markdown = blocking("html_to_markdown", &workspace, |_, input, _| web::to_markdown(input)).side_effects([]);
+    let save_file = blocking("save_file", &workspace, files::save).side_effects(["write:files"]);
     Ok(vec![
+        // A step for plans, which must not draw the requests that are meant for `cancel_order`.
+        found_by(can_cancel, "plan_steps", &[]).with_contract(|contract| contract.optional = true),
+        fetch_page(Vec::new()),
+        found_by(cached(to_markdown, CacheClass::Pure, None), "web", &["turn this HTML into Markdown"]),
+        found_by(save_file, "files", &["save this text as a new file", "write this out to a document"]),
         found_by(
             cached(convert_units, CacheClass::Pure, None),
             "units",
@@ -62,15 +72,14 @@ where
     O: Serialize + JsonSchema + Send + 'static,
 {
     let workspace = workspace.clone();
-    let skill = Skill::new(name, move |input: I, context: Context| {
+    Skill::new(name, move |input: I, context: Context| {
         let workspace = workspace.clone();
         async move { tokio::task::spawn_blocking(move || run(&workspace, input, &context)).await? }
-    });
-    skill.with_build_id(concat!("bundled-", env!("CARGO_PKG_VERSION")))
+    })
 }
 
 fn found_by(skill: Skill, tag: &str, examples: &[&str]) -> Skill {
-    skill.with_contract(|contract| {
+    skill.with_build_id(concat!("bundled-", env!("CARGO_PKG_VERSION"))).with_contract(|contract| {
         contract.tags = vec![tag.to_owned()];
         contract.examples = examples.iter().map(ToString::to_string).collect();
     })

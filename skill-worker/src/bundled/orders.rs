@@ -30,6 +30,14 @@ pub(super) struct Cancellation {
     order_id: String,
 }
 
+/// Gives an order if it can still be cancelled, and fails with the reason if it cannot.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Check {
+    /// The order's number, such as A1001.
+    order_id: String,
+}
+
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Order {
     order_id: String,
@@ -66,9 +74,14 @@ pub(super) fn cancel(workspace: &Path, input: Cancellation, context: &Context) -
         context.side_effect("write:orders");
     }
     let order = find(&database, &input.order_id)?;
-    if order.status != "cancelled" {
-        let message = format!("order {} has been {} and can no longer be cancelled", order.order_id, order.status);
-        return Err(SkillError::new(message).with_code("TOO_LATE"));
-    }
-    Ok(order)
+    if order.status == "cancelled" { Ok(order) } else { Err(too_late(&order)) }
+}
+
+pub(super) fn check(workspace: &Path, input: Check, _: &Context) -> Result<Order, SkillError> {
+    let order = find(&open(workspace)?, &input.order_id)?;
+    if order.can_cancel { Ok(order) } else { Err(too_late(&order)) }
+}
+
+fn too_late(order: &Order) -> SkillError {
+    SkillError::new(format!("order {} has already been {}", order.order_id, order.status)).with_code("TOO_LATE")
 }

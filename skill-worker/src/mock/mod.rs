@@ -5,7 +5,7 @@ mod text;
 
 use std::sync::{Arc, OnceLock};
 
-use skillway_contract::{Contract, compile};
+use skillway_contract::{Contract, Schema, compile};
 use skillway_sdk::{Skill, SkillError};
 
 /// How many results are tried against a schema that the first does not fit.
@@ -18,12 +18,18 @@ pub(crate) fn skill(contract: Contract) -> Skill {
         .with_build_id(concat!("mock-", env!("CARGO_PKG_VERSION")))
 }
 
+/// Made-up values for a schema, as JSON text: the most natural first, then the smallest, then varied ones. They are
+/// the same on every run. Most fit the schema, but the caller has to check.
+pub fn samples(schema: &Schema) -> impl Iterator<Item = String> {
+    let schema = schema.to_json();
+    (0..ATTEMPTS).filter_map(move |attempt| Some(sample::of(&schema, attempt)?.to_string()))
+}
+
 fn result_for(contract: &Contract) -> Result<String, SkillError> {
     let Some(schema) = &contract.output_schema else {
         return Ok(serde_json::json!({"mock": true, "skill": contract.name}).to_string());
     };
-    let (compiled, schema) = (compile(contract)?, schema.to_json());
-    let mut results = (0..ATTEMPTS).filter_map(|attempt| sample::of(&schema, attempt)).map(|value| value.to_string());
+    let (compiled, mut results) = (compile(contract)?, samples(schema));
     results.find(|result| compiled.check_output(result).is_ok()).ok_or_else(|| {
         SkillError::new("this mock found no result that fits its output schema; put one in the schema's `examples`")
     })

@@ -48,6 +48,10 @@ pub(super) enum Message {
         input: u64,
         output: u64,
     },
+    Metric {
+        name: String,
+        value: f64,
+    },
     Output(Box<RawValue>),
     Failed(OwnError),
     /// By a validator.
@@ -87,6 +91,7 @@ impl Message {
             Self::Event(event) => context.emit(event),
             Self::SideEffect(effect) => context.side_effect(effect),
             Self::Tokens { input, output } => context.used_tokens(input, output),
+            Self::Metric { name, value } => context.metric(name, value),
             Self::Output(output) => return Some(Ok(Box::<str>::from(output).into())),
             Self::Failed(error) => return Some(Err(error.into_error())),
             Self::Rejected(error) => return Some(Err(error.of_kind(FailureKind::Assertion))),

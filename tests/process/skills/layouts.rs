@@ -72,3 +72,58 @@ lifecycle: {on_load: load, status: active, deprecation_period_days: 30}";
     let dev = project.serve(&[]).await;
     assert_eq!(ask(&dev, "greet", json!({"who": "you"})).await.unwrap(), json!(["hello", "you"]));
 }
+
+#[tokio::test]
+async fn a_contracted_skill_moves_through_its_states_and_feeds_a_plan() {
+    let manifest = "name: pick
+contract:
+  side_effects: ['read:database', 'write:cache']
+  input_schema: {required: [colour], properties: {colour: {type: string}}}
+  output_schema: {required: [trail], properties: {trail: {type: array}}}
+state_machine:
+  initial_state: idle
+  states: {idle: {on_exit: leave}, busy: {on_enter: enter}, done: {}}
+  transitions:
+    - {from: idle, on: start, when: \"input.colour != ''\", to: busy}
+    - {from: busy, on: finish, to: done}
+observability: {metrics: [{name: picks, type: counter}], tracing: true, logging_level: INFO}
+assertions: [{name: not_black, expression: \"input.colour != 'black'\", severity: critical}]";
+    let code = "trail = []\ndef leave(): trail.append('left')\ndef enter(context): trail.append('entered')
+def main(params, context):
+    trail.clear()
+    context.emit('start')
+    if params['colour'] != 'grey': context.emit('finish')
+    return {'trail': trail}";
+    let join = "input_schema: {required: [trail], properties: {trail: {type: array}}}
+output_schema: {required: [story], properties: {story: {type: string}}}";
+    let project = Project::new().file("skills/pick/skill.yaml", manifest).file("skills/pick/skill.py", code);
+    let dev = project
+        .function("join", join, "def main(params): return {'story': ' '.join(params['trail'])}")
+        .serve(&[])
+        .await;
+    let planned = dev.cli(&["plan", "--want=story", r#"--input={"colour":"red"}"#]).await.ok().json();
+    assert_eq!(planned["output"]["story"], "left entered");
+    for (colour, reason) in
+        [("", Reason::StateViolation), ("grey", Reason::StateViolation), ("black", Reason::AssertionFailed)]
+    {
+        assert!(ask(&dev, "pick", json!({"colour": colour})).await.unwrap_err().is(reason), "{colour}");
+    }
+}
+
+#[tokio::test]
+async fn dependencies_reach_every_runner_and_a_triggered_fallback_the_caller() {
+    let manifest =
+        "name: triggered\nexecute: {entry: skill.py:main}\ndependencies: [first]\ncost: {estimated_tokens: 30}
+fallback:\n  - message: Try later";
+    let project = Project::new()
+        .skill("first", "", "main.sh", "echo 123456789012345678901234567890")
+        .skill("script", "dependencies: [first]", "main.sh", r#"cat "$SKILLWAY_DEPENDENCIES""#)
+        .file("skills/t/skill.yaml", manifest)
+        .file("skills/t/skill.py", "def main(params, context): return 1 / 0 if params else context['dependencies']");
+    let dev = project.serve(&["--declare=triggered=read:stock"]).await;
+    for skill in ["script", "triggered"] {
+        let answer = dev.client().invoke(Call::json(skill, "{}")).await.unwrap();
+        assert_eq!(answer.output_json, r#"{"first":123456789012345678901234567890}"#);
+    }
+    assert_eq!(ask(&dev, "triggered", json!({"crash": true})).await.unwrap_err().fallback_message, "Try later");
+}

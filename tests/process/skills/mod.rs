@@ -3,6 +3,8 @@
 mod commands;
 mod layouts;
 mod mcp;
+mod plans;
+mod releasing;
 mod reload;
 mod runners;
 mod sandbox;

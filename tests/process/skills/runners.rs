@@ -90,9 +90,14 @@ async def main(params, context):
 }
 
 #[tokio::test]
-async fn events_side_effects_and_tokens_reach_the_workers_reply() {
-    let function = "def main(_, context): context.emit('go'); context.side_effect('read:x'); context.used_tokens(3, 4)";
-    let reports = [r#"{"event":"go"}"#, r#"{"side_effect":"read:x"}"#, r#"{"tokens":{"input":3,"output":4}}"#];
+async fn events_side_effects_tokens_and_metrics_reach_the_workers_reply() {
+    let function = "def main(_, context): context.emit('go'); context.side_effect('read:x'); context.used_tokens(3, 4); context.metric('m', 2)";
+    let reports = [
+        r#"{"event":"go"}"#,
+        r#"{"side_effect":"read:x"}"#,
+        r#"{"tokens":{"input":3,"output":4}}"#,
+        r#"{"metric":{"name":"m","value":2}}"#,
+    ];
     let script = reports.map(|report| format!("echo '::skillway {report}' >&2\n")).concat() + "echo null";
     let project = Project::new().function("function", "", function).skill("script", "", "main.sh", &script);
     let paths = vec![project.path("skills").display().to_string()];
@@ -105,6 +110,7 @@ async fn events_side_effects_and_tokens_reach_the_workers_reply() {
         let reports = context.reports();
         assert_eq!((reports.state_events, reports.side_effects), (vec!["go".into()], vec!["read:x".into()]));
         assert_eq!(reports.token_use.map(|tokens| (tokens.input, tokens.output)), Some((3, 4)));
+        assert_eq!(reports.metrics["m"], 2.0);
     }
 }
 

@@ -14,6 +14,9 @@ output_schema:
   required: [words]
   properties:
     words: {type: integer}
+assertions:
+  - {name: plausible, expression: "0 < output.words <= input.text | length", severity: error}
+fallback: {message: I can't count words right now.}
 
 # What it touches, such as read:network or write:files. The sandbox allows no more than this.
 side_effects: []
