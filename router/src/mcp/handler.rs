@@ -70,6 +70,26 @@ pub(super) async fn changes(path: &CallPath, envelope: Arc<Envelope>) -> Result<
     Ok(changes.boxed())
 }
 
+/// Before 2026-07-28 a property's schema cannot be `true` or `false`, and clients refuse the whole list for one.
+fn with_object_properties(mut schema: Value) -> Value {
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for property in properties.into_iter().flat_map(|named| named.values_mut()) {
+        if let Some(allows_any) = property.as_bool() {
+            *property = if allows_any { json!({}) } else { json!({"not": {}}) };
+        }
+    }
+    schema
+}
+
+/// A client refuses a result that breaks it, so it is given only if every version and stand-in that may answer has it.
+fn output_schema(mesh: &Mesh, skill: &Skill) -> Option<Value> {
+    let own = skill.form.contract.published_output_schema()?;
+    let stand_ins = skill.form.contract.stand_ins().filter_map(|name| mesh.catalogue.get(name).ok());
+    let mut others = stand_ins.chain(skill.others.iter().filter(|other| other.is_offered()).cloned());
+    let is_shared = others.all(|other| other.form.contract.published_output_schema().as_ref() == Some(&own));
+    Some(own.to_value()).filter(|schema| is_shared && schema.is_object())
+}
+
 fn tool(mesh: &Mesh, caller: &Caller, skill: &Skill) -> Value {
     let contract = &skill.form.contract;
     let mut description = tools::description(contract);
@@ -88,7 +108,7 @@ fn tool(mesh: &Mesh, caller: &Caller, skill: &Skill) -> Value {
         "name": tools::tool_name(contract),
         "title": contract.name,
         "description": description,
-        "inputSchema": tools::parameters(contract).to_value(),
+        "inputSchema": with_object_properties(tools::parameters(contract).to_value()),
         "annotations": {
             "readOnlyHint": reach.level == Level::Read,
             // A write may replace what was there.
@@ -97,8 +117,8 @@ fn tool(mesh: &Mesh, caller: &Caller, skill: &Skill) -> Value {
             "openWorldHint": may(|verb, resource| matches!(verb, Verb::Send | Verb::Call) || resource == "network"),
         },
     });
-    if let Some(schema) = contract.published_output_schema().map(|schema| schema.to_value()).filter(Value::is_object) {
-        tool["outputSchema"] = schema;
+    if let Some(schema) = output_schema(mesh, skill) {
+        tool["outputSchema"] = with_object_properties(schema);
     }
     tool
 }

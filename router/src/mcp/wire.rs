@@ -120,12 +120,9 @@ impl<'a> Message<'a> {
         };
         let version = header(VERSION_HEADER);
         let is_known = |version: &str| ProtocolVersion::KNOWN_VERSIONS.iter().any(|known| known.as_str() == version);
-        let is_sound = version.is_none_or(is_known)
-            && if version.is_some_and(has_no_handshake) || params.meta.version.is_some() {
-                params.meta.version.as_deref() == version && params.meta.capabilities.is_some()
-            } else {
-                true
-            };
+        let needs_meta = version.is_some_and(has_no_handshake) || params.meta.version.is_some();
+        let has_meta = params.meta.version.as_deref() == version && params.meta.capabilities.is_some();
+        let is_sound = version.is_none_or(is_known) && (has_meta || !needs_meta);
         let is_mirrored = || {
             header(METHOD_HEADER) == self.method.as_deref()
                 && header(NAME_HEADER).is_some_and(|name| name == params.name || name == encoded_name(&params.name))

@@ -9,11 +9,14 @@ use crate::harness::{Dev, eventually};
 /// `connections` is how many the script makes. On each it pays once, and cancels one call of `wait`.
 async fn run_client(name: &str, connections: usize) {
     let (dev, pay, wait) = (Dev::start(&[]).await, sender(), probe("wait", json!({"timeout": "10m"})));
-    let total = probe("total", json!({"output_schema": {"type": "object", "required": ["total"]}})).answering(
-        |arguments, _| {
+    let total =
+        probe(
+            "total",
+            json!({"output_schema": {"type": "object", "required": ["total"], "properties": {"total": true}}}),
+        )
+        .answering(|arguments, _| {
             if arguments == "{}" { Err(SkillError::new("order not found")) } else { Ok(arguments.to_owned()) }
-        },
-    );
+        });
     let waiting = wait.echo();
     let waiting = Skill::raw(waiting.contract().clone(), move |arguments, context| {
         let waiting = waiting.clone();

@@ -25,7 +25,7 @@ async def check(server, mode):
         assert (client.protocol_version == "2026-07-28") == (mode == "auto")
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert tools["total"].annotations.read_only_hint and tools["pay"].annotations.open_world_hint
-        assert tools["total"].output_schema["required"] == ["total"]
+        assert tools["total"].output_schema["properties"] == {"total": {}}
         exact = {"total": 2**80 + 1}
         assert (await client.call_tool("total", exact)).structured_content == exact
         for name, arguments, words in [
