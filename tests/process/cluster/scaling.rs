@@ -194,3 +194,18 @@ async fn a_write_on_one_router_clears_the_caches_of_the_others_even_after_a_cut(
     }
     assert_eq!(read("prices").await, prices);
 }
+
+#[tokio::test]
+async fn a_router_that_runs_out_of_processor_time_sheds_calls_and_recovers() {
+    let cluster = Cluster::with_routers(1, &["--max-calls", "100000"]).await;
+    let schema =
+        json!({"type": "object", "properties": {"numbers": {"allOf": vec![json!({"items": {"minimum": 0}}); 40]}}});
+    let costly = Probe::new(json!({"name": "costly", "side_effects": [], "input_schema": schema}));
+    let (_worker, router) = (cluster.serve([costly.echo()]).await, cluster.routers[0].client());
+    let check = async |_| call(&router, "costly", json!({"numbers": vec![7; 40]})).await;
+    let outcomes = join_all((0..8000).map(check)).await;
+    let shed: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+    assert!(!shed.is_empty() && shed.iter().all(|error| error.is(Reason::Overloaded) && error.never_ran()));
+    assert_eq!(costly.runs() + shed.len(), 8000);
+    check(0).await.unwrap();
+}

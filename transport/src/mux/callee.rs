@@ -8,14 +8,14 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{Stream, StreamExt};
+use futures_util::Stream;
 use parking_lot::Mutex;
 use skillway_proto::{MAX_PAYLOAD_BYTES, MeshError, Reason, v1::Progress};
 use tokio::{sync::Notify, task::AbortHandle};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
-use super::{Down, MAX_OPEN_CALLS, ProgressListener, ProgressSink, Protocol, Up, outbox::Outbox};
+use super::{Down, MAX_OPEN_CALLS, ProgressListener, ProgressSink, Protocol, Up, inbox::Inbox, outbox::Outbox};
 
 /// With this much waiting for a slow reader, no more of its calls are read.
 const MAX_QUEUED_FRAMES: usize = 4096;
@@ -104,15 +104,17 @@ struct Reader<P: Protocol> {
 impl<P: Protocol> Reader<P> {
     async fn read<F: Future<Output = P::Reply> + Send + 'static>(
         &mut self,
-        mut requests: impl Stream<Item = Result<P::Request, Status>> + Unpin,
+        requests: impl Stream<Item = Result<P::Request, Status>> + Unpin,
         mut handle: impl FnMut(P::Call, ProgressSink) -> F,
     ) -> Result<(), Status> {
-        while let Some(request) = requests.next().await {
+        let mut inbox = Inbox::new(requests);
+        while let Some(request) = inbox.next().await {
             let request = request.map_err(|status| match status.code() {
                 Code::OutOfRange => self.too_large.clone().into(),
                 _ => status,
             })?;
             let Some((id, frame)) = P::read_request(request) else { continue };
+            let is_shed = matches!(frame, Up::Call(_)) && inbox.sheds_call();
             match frame {
                 Up::Part(piece) => self.add_piece(id, &piece)?,
                 Up::Cancel => self.cancel(id),
@@ -122,14 +124,21 @@ impl<P: Protocol> Reader<P> {
                         Some(Some(pieces)) => *P::arguments(&mut call) = pieces + P::arguments(&mut call),
                         None => {}
                     }
-                    self.start(id, handle(call, ProgressSink { listener: self.shared.clone(), id }))?;
+                    if is_shed {
+                        self.shared.state.lock().reply(id, P::refusal(behind()));
+                    } else {
+                        self.start(id, handle(call, ProgressSink { listener: self.shared.clone(), id }))?;
+                    }
                 }
             }
             while self.shared.state.lock().is_backed_up() {
                 self.shared.caught_up.notified().await;
+                inbox.excuse_wait();
             }
             // One read of the socket can hold thousands of frames, and the calls already started need their turn.
-            tokio::task::consume_budget().await;
+            if !is_shed {
+                tokio::task::consume_budget().await;
+            }
         }
         Ok(())
     }
@@ -199,6 +208,11 @@ impl<P: Protocol> Reader<P> {
 fn overloaded() -> MeshError {
     let message = format!("a stream carries {MAX_OPEN_CALLS} open calls and 128 MiB of unfinished arguments at most");
     MeshError::new(Reason::Overloaded, message)
+}
+
+fn behind() -> MeshError {
+    MeshError::new(Reason::Overloaded, "calls keep arriving faster than the processor can start them")
+        .with_retry_after(Duration::from_millis(100))
 }
 
 /// The frames to write. Dropping it, as when the peer goes away, cancels the running calls.

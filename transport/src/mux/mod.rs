@@ -5,6 +5,7 @@
 
 mod callee;
 mod caller;
+mod inbox;
 mod outbox;
 mod protocols;
 #[cfg(test)]
