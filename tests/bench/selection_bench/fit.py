@@ -51,7 +51,9 @@ def trials(conditions: list[Condition]) -> Iterator[Trial]:
         skills, cases = condition.skills(), condition.cases()
         yield Trial(condition.source, condition.variant, None, skills, cases)
         if condition.feedback:
-            uneven = [skill | {"examples": skill["examples"][: chance.choice([0, 0, 1, 3, 10, 35])]} for skill in skills]
+            uneven = [
+                skill | {"examples": skill["examples"][: chance.choice([0, 0, 1, 3, 10, 35])]} for skill in skills
+            ]
             yield Trial(condition.source, "uneven examples", None, uneven, cases)
             more = read_lines(condition.feedback)
             more = chance.sample(more, min(2500, len(more)))
@@ -160,7 +162,9 @@ def fit_abstaining(measured: list[Measured], order: Floats) -> Json:
         chosen = [
             rows
             for (source, variant, size, kind), rows in kinds.items()
-            if kind == "right" and (variant != "descriptions") == described and (source, variant, size, "unserved") in kinds
+            if kind == "right"
+            and (variant != "descriptions") == described
+            and (source, variant, size, "unserved") in kinds
         ]
         return -float(np.median([np.quantile(np.array(rows) @ weights, 1 - kept) for rows in chosen]))
 

@@ -1,8 +1,11 @@
 use serde_json::{Value, json};
-use skillway_sdk::{Reason, Verdict, v1::ListFeedbackRequest};
+use skillway_sdk::{
+    Reason, Verdict,
+    v1::{GetHealthRequest, ListFeedbackRequest},
+};
 
 use super::{dev, dev_with, file, lines, shop};
-use crate::harness::refused;
+use crate::harness::{eventually, refused};
 
 const JARGON: &str = "give me the goat report for my sofa";
 
@@ -77,4 +80,21 @@ async fn a_skill_keeps_its_newest_128_examples_and_a_correction_replaces_the_fir
     assert_eq!([count("weather", "old"), count("weather", "new"), count("order_status", "new")], [28, 99, 1]);
     refused(client.feedback(&[verdict(&"x".repeat(5000), "weather")]).await, Reason::TooLarge);
     refused(client.feedback(&[verdict("x", "")]).await, Reason::InvalidRequest);
+}
+
+#[tokio::test]
+async fn a_correction_counts_once_against_the_skill_that_was_picked() {
+    let dev = dev_with(&shop(), &[], |_| {}).await;
+    let picked = |text: &str, skill: &str| Verdict { picked: "weather".into(), ..verdict(text, skill) };
+    let client = dev.client();
+    for _ in 0..2 {
+        client.feedback(&[picked("right", "weather"), picked("wrong", "order_status")]).await.unwrap();
+    }
+    let corrected = async || {
+        let request = GetHealthRequest::default();
+        let health = client.admin(request, |mut admin, request| async move { admin.get_health(request).await }).await;
+        let weather = health.ok()?.versions.into_iter().find(|version| version.skill == "weather")?;
+        Some(weather.counts?.corrected_picks).filter(|count| *count > 0)
+    };
+    assert_eq!(eventually("the correction is counted", corrected).await, 1);
 }
