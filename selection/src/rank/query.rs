@@ -85,6 +85,11 @@ impl Query {
         self
     }
 
+    /// Whether it says no more than "ok" or "great, thanks".
+    pub fn only_closes(&self) -> bool {
+        self.telling.iter().all(|word| CLOSING_WORDS.contains(&&*word.text)) && !self.telling.is_empty()
+    }
+
     /// Whether it reads like "cancel it", or like the answer to a question, and not like a request of its own.
     pub fn is_follow_up(&self, answers_question: bool) -> bool {
         let points_back = self.words.iter().any(|word| POINTING_WORDS.contains(&&*word.text));

@@ -27,6 +27,8 @@ const EXCLUSION_PENALTY: f32 = 30.0;
 const DECLINED_LIKENESS: f32 = 0.85;
 /// Nearer to small talk than to the best skill by this much, a request gets no skill.
 const SMALL_TALK_LEAD: f32 = 0.2;
+/// How near to small talk a bare "ok" counts, whatever its vector says.
+const CLOSING_LIKENESS: f32 = 0.7;
 
 /// Within this of the best, a skill that fits wins if it lists the best in `prefer_over`.
 const BOTH_MATCH: f32 = 4.0;
@@ -244,8 +246,8 @@ impl Scored {
 fn is_ruled_out(index: &Index, slot: Slot, scope: &Scope, query: &Query) -> bool {
     let own = nearest(query, passages(index.entry(slot), query).0);
     let declined = index.named(Index::NO_SKILL).map_or(0.0, |entry| nearest(query, &passages(entry, query).0[1..]));
-    let is_small_talk =
-        query.vector().is_some() && query.nearest_small_talk > own.max(SMALL_TALK_LEAD) + SMALL_TALK_LEAD;
+    let small_talk = if query.only_closes() { CLOSING_LIKENESS } else { query.nearest_small_talk };
+    let is_small_talk = query.vector().is_some() && small_talk > own.max(SMALL_TALK_LEAD) + SMALL_TALK_LEAD;
     declined >= own.max(DECLINED_LIKENESS)
         || is_small_talk && !scope.by_keyword.contains_key(&slot) && !scope.by_tag.contains(&slot)
 }
