@@ -20,6 +20,8 @@ use tonic::Code;
 use super::{Change, Changes, Entry, LeaseId, Revision, Store, StoreError, Transaction, Write};
 
 const PATIENCE: Duration = Duration::from_secs(2);
+/// For a new connection, and so that a busy member is not called dead.
+const CHECK_PATIENCE: Duration = Duration::from_secs(6);
 const PAGE_PATIENCE: Duration = Duration::from_secs(20);
 const PAGE_KEYS: i64 = 2000;
 const MAX_REPLY_BYTES: usize = 1 << 30;
@@ -314,7 +316,7 @@ impl Store for EtcdStore {
 
     async fn troubles(&self) -> Vec<String> {
         let checks = self.options.endpoints.iter().map(|endpoint| async move {
-            tokio::time::timeout(PATIENCE, self.check(endpoint)).await.unwrap_or_else(|_| Err(silent(endpoint)))
+            tokio::time::timeout(CHECK_PATIENCE, self.check(endpoint)).await.unwrap_or_else(|_| Err(silent(endpoint)))
         });
         join_all(checks).await.into_iter().filter_map(|checked| Some(checked.err()?.0)).collect()
     }

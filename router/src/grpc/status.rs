@@ -9,7 +9,7 @@ use skillway_transport::unix_ms;
 use crate::{coordinator, mesh::Mesh, workers::Worker};
 
 const PAGE_WORKERS: usize = 200;
-const REGISTRY_PATIENCE: Duration = Duration::from_secs(5);
+const REGISTRY_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) async fn report(mesh: &Mesh, request: v1::GetStatusRequest) -> v1::GetStatusResponse {
     let snapshot = mesh.catalogue.snapshot();
