@@ -50,6 +50,9 @@ enum Command {
     /// Make and revoke tokens, or set up a secured mesh
     #[command(subcommand, after_help = "Example:\n  skillway token init mesh --host mesh.internal")]
     Token(token::Command),
+    /// Print the completion script for a shell
+    #[command(after_help = "Example:\n  source <(skillway completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -80,6 +83,12 @@ async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
         Command::Selection(command) => command.run(output).await,
         Command::Skills(command) => command.run(output).await,
         Command::Token(command) => command.run(output).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skillway", &mut script);
+            output::print_bytes(&script);
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 

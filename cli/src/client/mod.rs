@@ -1,6 +1,7 @@
 //! The commands that talk to a router.
 
 mod approvals;
+mod bench;
 mod call;
 mod catalogue;
 mod doctor;
@@ -95,6 +96,9 @@ pub enum Command {
     /// Call a skill by name
     #[command(after_help = "Example:\n  skillway call order_status '{\"order_id\": \"A1001\"}'")]
     Call(call::Arguments),
+    /// Call a skill many times, and show the rate and percentiles
+    #[command(after_help = "Example:\n  skillway bench word_count '{\"text\": \"one two\"}' --calls 10000")]
+    Bench(bench::Arguments),
     /// List the calls that wait for an approval
     #[command(after_help = "Example:\n  skillway approvals --all")]
     Approvals(approvals::List),
@@ -134,6 +138,7 @@ impl Command {
     pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
         match self {
             Self::Call(arguments) => return call::run(arguments, output).await,
+            Self::Bench(arguments) => return bench::run(arguments, output).await,
             Self::Doctor(connection) => return doctor::run(&connection, output).await,
             Self::Plan(arguments) => return plan::run(arguments, output).await,
             Self::Rollout(arguments) => return arguments.run(output).await,

@@ -143,7 +143,8 @@ async fn a_catalogue_of_many_batches_appears_whole_and_is_listed_in_pages() {
     let _worker = cluster.serve((0..2500).map(|index| named(contract(index), ""))).await;
     assert_eq!(changes.next().await.unwrap().unwrap().changed.len(), 2500);
     assert_eq!(client.list_skills(&[]).await.unwrap().len(), 2500);
-    let request = ListSkillsRequest { tags: vec!["t1".into()], page_size: 2, page_token: "s0002".into(), ..Default::default() };
+    let request =
+        ListSkillsRequest { tags: vec!["t1".into()], page_size: 2, page_token: "s0002".into(), ..Default::default() };
     let page =
         client.request(request, |mut router, request| async move { router.list_skills(request).await }).await.unwrap();
     assert_eq!((&*page.skills[0].name, &*page.skills[1].name, &*page.next_page_token), ("s0006", "s0011", "s0016"));

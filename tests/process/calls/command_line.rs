@@ -111,3 +111,31 @@ async fn without_credentials_no_server_listens_beyond_loopback() {
         assert!(ran.code == 2 && ran.stderr.contains("skillway token init"), "{arguments:?}: {ran:?}");
     }
 }
+
+#[tokio::test]
+async fn bench_counts_what_ran_and_repeats_no_side_effect_unasked() {
+    let dev = Dev::start(&[]).await;
+    let reader = Probe::new(json!({"name": "reader", "side_effects": [], "input_schema": {"required": ["id"]}}));
+    let writer = Probe::new(json!({"name": "writer", "side_effects": ["write:notes"]}));
+    let _worker = dev.serve([reader.echo(), writer.echo()]).await;
+
+    let report = dev.cli(&["bench", "reader", r#"{"id": 1}"#, "--calls", "50"]).await.ok().json();
+    assert_eq!((&report["succeeded"], reader.runs()), (&json!(50), 50));
+    assert!(report["latency_ms"]["p50"].as_f64().unwrap() <= report["latency_ms"]["max"].as_f64().unwrap());
+
+    let mistaken = dev.cli(&["bench", "reader", "--calls", "5"]).await;
+    assert_eq!((mistaken.code, &mistaken.json()["failures"]["INVALID_ARGUMENTS"]["count"]), (1, &json!(5)));
+    assert_eq!(mistaken.json()["latency_ms"], Value::Null);
+
+    assert_eq!((dev.cli(&["bench", "writer"]).await.code, writer.runs()), (2, 0));
+    dev.cli(&["bench", "writer", "--calls", "3", "--repeat-side-effects"]).await.ok();
+    assert_eq!(writer.runs(), 3);
+}
+
+#[tokio::test]
+async fn bash_completes_commands() {
+    let script = run(skillway(["completions", "bash"]), "").await.ok().stdout;
+    let complete = "COMP_WORDS=(skillway roll) COMP_CWORD=1; _skillway skillway roll skillway; echo ${COMPREPLY[@]}";
+    let completed = run(std::process::Command::new("bash"), format!("{script}\n{complete}")).await.ok();
+    assert_eq!(completed.stdout.trim(), "rollout");
+}
