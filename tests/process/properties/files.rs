@@ -24,7 +24,7 @@ input_schema:
     note: *word
     weight: {type: number, maximum: 31.50, default: 1}
 aliases: {/carrier: {UPS: ups}}
-preconditions: ["input.weight > 0"]
+preconditions: [{name: has_weight, expression: "input.weight > 0"}]
 summary: "Sent by {{ input.carrier }}"
 "#;
 

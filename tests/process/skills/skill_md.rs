@@ -29,7 +29,7 @@ async fn departures_from_the_specification_load_and_check_lists_their_lines() {
             "---\nname: My Skill!\ndescription: Does: this\n  and that\nargument-hint: [a] [b]\n---\n",
         )
         .file("skills/bare/skill.md", "# Only text\rMore\r")
-        .file("skills/cut/SKILL.md", "---\nname: cut\ndescription: Fixes issue #12\n---\n")
+        .file("skills/cut/SKILL.md", "---\nname: cut\ndescription: Mixes colour #12\n---\n")
         .file("skills/long/SKILL.md", long)
         .file("skills/other/SKILL.md", document("renamed", ""))
         .file("skills/tidy/SKILL.md", document("tidy", ""));
