@@ -17,6 +17,10 @@ from skillway.v1 import router_pb2 as wire
 from skillway.v1.call_pb2 import Cancel, Progress
 from skillway.v1.router_pb2_grpc import RouterStub
 
+# When a loop shuts down, gRPC's thread has yet to report the cancelled stream to it, and logs an error if the loop is
+# closed by then. It offers nothing to await.
+_CANCEL_GRACE = 0.1
+
 
 class StreamLost(Exception):
     """The stream ended after the call was written."""
@@ -92,6 +96,8 @@ class CallStream:
                 if not call.ending.done():
                     call.ending.set_exception(StreamLost(cause) if call.sent else errors.Unavailable(cause))
             await self.connection.release()
+            if (task := asyncio.current_task()) and task.cancelling():
+                await asyncio.sleep(_CANCEL_GRACE)
 
     async def _write(self) -> None:
         # The reader sees the same failure, and ends the calls.
