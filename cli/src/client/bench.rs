@@ -9,39 +9,29 @@ use std::{
 use clap::{Args, value_parser};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
-use skillway_contract::Period;
 use skillway_proto::{
     MeshError,
-    v1::{Error, Fallback, InvokeRequest},
+    v1::{Error, Fallback},
 };
-use skillway_sdk::Call;
 use skillway_transport::SetupError;
 
-use super::{Connection, OnBehalf};
+use super::{Connection, call::Invocation};
 use crate::output::{Output, table};
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The skill, or NAME@RANGE to pin its version
-    name: String,
-    /// Its arguments, or `-` to read them from standard input
-    #[arg(value_name = "JSON", default_value = "{}", allow_negative_numbers = true)]
-    arguments: String,
+    #[command(flatten)]
+    invocation: Invocation,
     /// How many calls to make
     #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..=10_000_000))]
     calls: u32,
     /// How many to have running at once
     #[arg(long, default_value_t = 8, value_parser = value_parser!(u32).range(1..=4096))]
     concurrency: u32,
-    /// The deadline of each call
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<Period>,
     /// Go ahead although the skill has side effects, which every call will have again
     #[arg(long)]
     repeat_side_effects: bool,
-    #[command(flatten)]
-    on_behalf: OnBehalf,
     #[command(flatten)]
     connection: Connection,
 }
@@ -101,20 +91,13 @@ impl Report {
 pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCode> {
     let client = arguments.connection.client()?;
     // This also opens the connection, so that the first call is not charged for it.
-    let level = client.get_skill(&arguments.name).await?.skill.map_or(3, |skill| skill.level);
+    let level = client.get_skill(&arguments.invocation.name).await?.skill.map_or(3, |skill| skill.level);
     if level > 1 && !arguments.repeat_side_effects {
-        let (name, calls) = (&arguments.name, arguments.calls);
+        let (name, calls) = (&arguments.invocation.name, arguments.calls);
         let refusal = format!("{name} has side effects; to have them {calls} times, add --repeat-side-effects");
         return Err(SetupError(refusal).into());
     }
-    let mut call = Call::from(InvokeRequest {
-        skill: arguments.name,
-        arguments_json: if arguments.arguments == "-" { super::read_stdin()? } else { arguments.arguments },
-        ..arguments.on_behalf.request()?
-    });
-    if let Some(timeout) = arguments.timeout {
-        call = call.timeout(timeout.0);
-    }
+    let call = arguments.invocation.call()?;
     let timed_call = async |_| {
         let sent = Instant::now();
         let answer = client.invoke_raw(call.clone()).await?;

@@ -17,11 +17,8 @@ use crate::output::{Output, indented, note, print_json, print_text, time};
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The skill, or NAME@RANGE to pin its version
-    name: String,
-    /// Its arguments, or `-` to read them from standard input
-    #[arg(value_name = "JSON", default_value = "{}", allow_negative_numbers = true)]
-    arguments: String,
+    #[command(flatten)]
+    invocation: Invocation,
     /// Run once however often this key is sent in 24 hours
     #[arg(long, value_name = "KEY")]
     key: Option<String>,
@@ -31,13 +28,23 @@ pub struct Arguments {
     /// If the call needs an approval, wait this long for the decision
     #[arg(long, value_name = "DURATION")]
     wait: Option<Period>,
-    /// The deadline for all attempts together
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// What to call, with what, and for whom.
+#[derive(Args)]
+pub struct Invocation {
+    /// The skill, or NAME@RANGE to pin its version
+    pub name: String,
+    /// Its arguments, or `-` to read them from standard input
+    #[arg(value_name = "JSON", default_value = "{}", allow_negative_numbers = true)]
+    arguments: String,
+    /// A call's deadline, for all its attempts together
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Period>,
     #[command(flatten)]
     on_behalf: OnBehalf,
-    #[command(flatten)]
-    connection: Connection,
 }
 
 /// Whom a call or a plan is for.
@@ -83,17 +90,28 @@ impl OnBehalf {
     }
 }
 
-impl Arguments {
-    fn call(&self) -> anyhow::Result<Call> {
+impl Invocation {
+    pub fn call(&self) -> anyhow::Result<Call> {
         let mut call = Call::from(InvokeRequest {
             skill: self.name.clone(),
             arguments_json: if self.arguments == "-" { super::read_stdin()? } else { self.arguments.clone() },
-            idempotency_key: self.key.clone().unwrap_or_default(),
-            approval_id: self.approval.clone().unwrap_or_default(),
             ..self.on_behalf.request()?
         });
         if let Some(timeout) = self.timeout {
             call = call.timeout(timeout.0);
+        }
+        Ok(call)
+    }
+}
+
+impl Arguments {
+    fn call(&self) -> anyhow::Result<Call> {
+        let mut call = self.invocation.call()?;
+        if let Some(key) = &self.key {
+            call = call.key(key);
+        }
+        if let Some(id) = &self.approval {
+            call = call.approval(id);
         }
         if let Some(wait) = self.wait {
             call = call.wait_for_approval(wait.0);
