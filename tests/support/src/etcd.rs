@@ -81,6 +81,8 @@ impl Etcd {
         let mut command = tokio::process::Command::new(tool("etcdctl"));
         command
             .env("ETCDCTL_API", "3")
+            // After an election a member can hold reads for seven seconds, and the default is five.
+            .arg("--command-timeout=20s")
             .args(&self.client_arguments)
             .arg(format!("--endpoints={}", self.urls()))
             .args(arguments);
