@@ -46,10 +46,14 @@ impl Address {
         self.0.host().unwrap_or_default().trim_matches(['[', ']'])
     }
 
+    /// The port, as written or else the scheme's.
+    pub fn port(&self) -> u16 {
+        self.0.port_u16().unwrap_or(if self.is_tls() { 443 } else { 80 })
+    }
+
     /// Every socket address that the name has now.
     pub async fn resolve(&self) -> Result<Vec<SocketAddr>, MeshError> {
-        let port = self.0.port_u16().unwrap_or(if self.is_tls() { 443 } else { 80 });
-        match tokio::time::timeout(CONNECT_TIMEOUT * 2, tokio::net::lookup_host((self.host(), port))).await {
+        match tokio::time::timeout(CONNECT_TIMEOUT * 2, tokio::net::lookup_host((self.host(), self.port()))).await {
             Ok(Ok(found)) => Ok(found.collect()),
             Ok(Err(error)) => Err(self.unreachable(error)),
             Err(_) => Err(self.unreachable("the name lookup timed out")),
@@ -70,7 +74,8 @@ impl FromStr for Address {
         let port_is_valid = |uri: &Uri| uri.port().is_some() || uri.authority().map(|all| all.as_str()) == uri.host();
         let uri = url.parse::<Uri>().ok().filter(|uri| {
             matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.host().is_some_and(|host| !host.is_empty())
+                // A port alone would be taken for an IPv4 address, written as one number.
+                && uri.host().is_some_and(|host| !host.bytes().all(|byte| byte.is_ascii_digit()))
                 && port_is_valid(uri)
                 && uri.path() == "/"
         });
@@ -152,7 +157,7 @@ impl Connector {
                 return self.handshake(tcp).await;
             }
             let name = ServerName::try_from(self.server_name.as_deref().unwrap_or(address.host()).to_owned())?;
-            self.handshake(self.tls()?.connect(name, tcp).await?).await
+            self.handshake(self.tls()?.connect(name, tcp).await.map_err(explain_tls)?).await
         };
         match tokio::time::timeout(CONNECT_TIMEOUT, open).await {
             Ok(Ok(sender)) => {
@@ -178,6 +183,17 @@ impl Connector {
             .await?;
         tokio::spawn(driver);
         Ok(sender)
+    }
+}
+
+/// Adds the likely cause to rustls's words.
+fn explain_tls(error: std::io::Error) -> String {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+        Some(rustls::Error::InvalidMessage(_)) => "it does not speak TLS; try http://".to_owned(),
+        Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)) => {
+            "its certificate is from an unknown authority; give that with --tls-ca or SKILLWAY_TLS_CA".to_owned()
+        }
+        _ => error.to_string(),
     }
 }
 
@@ -265,7 +281,7 @@ mod tests {
         ] {
             assert_eq!(typed.parse::<Address>().unwrap().to_string(), meant);
         }
-        for typed in ["", "grpc://a:1", "http://a:1/path", "a:99999", "a:port", ":7400"] {
+        for typed in ["", "grpc://a:1", "http://a:1/path", "a:99999", "a:port", ":7400", "7400"] {
             assert!(typed.parse::<Address>().is_err(), "{typed}");
         }
     }
