@@ -2,6 +2,9 @@
 
 mod client;
 mod conformance;
+mod expectation;
+mod input;
+mod logging;
 mod output;
 mod selection;
 mod serve;
@@ -9,13 +12,14 @@ mod settings;
 mod skills;
 mod token;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use output::Output;
-use skillway_proto::MeshError;
 use skillway_transport::SetupError;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::Targets;
+
+const USUAL_LOG: &str = "warn,skillway=info";
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -33,8 +37,9 @@ struct Cli {
     #[arg(long, global = true, value_name = "FILE", env = "SKILLWAY_CONFIG")]
     config: Option<PathBuf>,
     /// What to log: a level, or filters such as `warn,skillway_router=debug`
-    #[arg(long, global = true, value_name = "FILTER", env = "SKILLWAY_LOG", default_value = "warn,skillway=info")]
-    log: String,
+    #[arg(long, global = true, value_name = "FILTER", env = "SKILLWAY_LOG", default_value = USUAL_LOG)]
+    #[arg(value_parser = logging::filter)]
+    log: Targets,
 }
 
 #[derive(Subcommand)]
@@ -48,7 +53,7 @@ enum Command {
     #[command(flatten)]
     Skills(Box<skills::Command>),
     /// Make and revoke tokens, or set up a secured mesh
-    #[command(subcommand, after_help = "Example:\n  skillway token init mesh --host mesh.internal")]
+    #[command(subcommand, after_help = "Example:\n  skillway token init mesh")]
     Token(token::Command),
     /// Print the completion script for a shell
     #[command(after_help = "Example:\n  source <(skillway completions bash)")]
@@ -57,47 +62,50 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = settings::apply(Cli::command()).unwrap_or_else(|error| {
-        eprintln!("error: {error}");
+        output::note(format!("error: {error}"));
         std::process::exit(2)
     });
-    let cli = Cli::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit());
-    let logs = tracing_subscriber::fmt().with_env_filter(EnvFilter::new(&cli.log)).with_target(false);
-    logs.with_writer(std::io::stderr).with_ansi(std::io::stderr().is_terminal()).init();
+    let matches = command.get_matches();
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    // Nobody operates the registry of a mesh that lasts for one command.
+    if matches!(matches.subcommand_name(), Some("demo" | "test" | "eval"))
+        && logging::filter(USUAL_LOG).as_ref() == Ok(&cli.log)
+    {
+        cli.log = cli.log.with_target("skillway_registry", tracing::Level::WARN);
+    }
+    logging::start(cli.log);
     let output = Output { json: cli.json };
     let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
     let outcome = runtime.block_on(run(cli.command, output));
     // A read of standard input may be blocking a thread for good.
     runtime.shutdown_background();
-    outcome.unwrap_or_else(|error| {
-        output.failure(&error);
-        let worker_setup = matches!(error.downcast_ref(), Some(skillway_sdk::WorkerError::Setup(_)));
-        ExitCode::from(if error.is::<SetupError>() || worker_setup { 2 } else { 1 })
+    ExitCode::from(match outcome {
+        Ok(succeeded) => u8::from(!succeeded),
+        Err(error) => {
+            output.failure(&error);
+            let worker_setup = matches!(error.downcast_ref(), Some(skillway_sdk::WorkerError::Setup(_)));
+            if error.is::<SetupError>() || worker_setup { 2 } else { 1 }
+        }
     })
 }
 
-/// An error is printed and exits 1, or 2 if it is a [`SetupError`]. A [`MeshError`] is printed with its reason.
-async fn run(command: Command, output: Output) -> anyhow::Result<ExitCode> {
+/// False, which exits 1, is a failure that the command has reported itself. An error is printed and exits 1, or 2 if it
+/// is a [`SetupError`].
+async fn run(command: Command, output: Output) -> anyhow::Result<bool> {
     match command {
-        Command::Serve(command) => command.run(output).await,
+        Command::Serve(command) => command.run(output).await.map(|()| true),
         Command::Client(command) => command.run(output).await,
         Command::Selection(command) => command.run(output).await,
         Command::Skills(command) => command.run(output).await,
-        Command::Token(command) => command.run(output).map(|()| ExitCode::SUCCESS),
+        Command::Token(command) => command.run(output).map(|()| true),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "skillway", &mut script);
-            output::print_bytes(&script);
-            Ok(ExitCode::SUCCESS)
+            let script = String::from_utf8(script)?;
+            output.result(&serde_json::json!({"script": script}), || &script);
+            Ok(true)
         }
     }
-}
-
-/// The mesh's own error inside `error`, if there is one.
-fn mesh_error(error: &anyhow::Error) -> Option<&MeshError> {
-    error.downcast_ref().or_else(|| match error.downcast_ref()? {
-        skillway_sdk::WorkerError::Refused(refusal) => Some(refusal),
-        _ => None,
-    })
 }
 
 #[test]

@@ -27,7 +27,23 @@ pub fn apply(command: Command) -> Result<Command, FileError> {
     let flags = servers.flat_map(Command::get_arguments).filter_map(Arg::get_long);
     let names: BTreeSet<String> = flags.chain(["router", "log"]).map(str::to_owned).collect();
     let file = config_path().map(|path| File::read(&path, &names)).transpose()?.unwrap_or_default();
+    warn_of_mistyped_variables(&names);
     Ok(attach(command, &names, &file))
+}
+
+fn variable_of(flag: &str) -> String {
+    format!("SKILLWAY_{}", flag.to_uppercase().replace('-', "_"))
+}
+
+/// Only a near miss counts, since the SDKs and skills' scripts have variables of their own.
+fn warn_of_mistyped_variables(names: &BTreeSet<String>) {
+    let known: Vec<String> = names.iter().map(String::as_str).chain(["config"]).map(variable_of).collect();
+    let set = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    for name in set.filter(|name| name.starts_with("SKILLWAY_") && !known.contains(name)) {
+        if let Some(meant) = known.iter().find(|known| strsim::damerau_levenshtein(&name, known) == 1) {
+            crate::output::note(format!("warning: {name} is not a setting; the nearest is {meant}"));
+        }
+    }
 }
 
 /// Found by hand, because the file has to be read before the arguments can be parsed.
@@ -46,7 +62,7 @@ fn attach(command: Command, names: &BTreeSet<String>, file: &File) -> Command {
         // A worker's `--tag` says what it serves; a client's says what one request is about.
         let name = flag.get_long().filter(|name| names.contains(*name) && (is_server || *name != "tag"));
         let Some(name) = name.map(str::to_owned) else { return flag };
-        let variable = format!("SKILLWAY_{}", name.to_uppercase().replace('-', "_"));
+        let variable = variable_of(&name);
         let is_blank = std::env::var_os(&variable).is_some_and(|value| value.is_empty());
         let flag = if is_blank { flag } else { flag.env(variable).hide_env_values(true) };
         let Some(values) = file.values.get(&name) else { return flag };

@@ -204,6 +204,13 @@ def answer(operation: str, value: Any, context: Context) -> Any:
     return None
 
 
+def describe_crash(error: BaseException) -> str:
+    """The traceback, with only the skill's own frames."""
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if frame.filename != __file__]
+    return "".join(report.format())[-8000:].encode(errors="replace").decode()
+
+
 def serve() -> None:
     for line in REQUESTS:
         operation, value, arguments, facts, dependencies = loads(line.decode())
@@ -214,8 +221,8 @@ def serve() -> None:
             fallback = None if error.fallback is None else str(error.fallback)
             own = {"error": str(error), "code": error.code, "fallback": fallback, "retryable": bool(error.retryable)}
             context._send("rejected" if isinstance(error, Rejected) else "failed", own, last=True)
-        except BaseException:
-            context._send("crashed", traceback.format_exc()[-8000:].encode(errors="replace").decode(), last=True)
+        except BaseException as error:
+            context._send("crashed", describe_crash(error), last=True)
 
 
 if __name__ == "__main__":

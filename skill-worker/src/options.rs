@@ -23,6 +23,8 @@ pub struct Options {
     pub declared: Vec<ByPattern<SideEffect>>,
     /// Files and folders that no script may see, even inside the workspace.
     pub hidden: Vec<PathBuf>,
+    /// The ports of a mesh that asks for no token. A script that reached them could approve calls.
+    pub closed_ports: Vec<u16>,
     /// Where git libraries and Python environments are kept; by default in the user's cache folder.
     pub cache: Option<PathBuf>,
 }
@@ -77,6 +79,8 @@ impl<T: FromStr<Err = String>> FromStr for ByPattern<T> {
 pub enum Grant {
     /// `network`.
     Network,
+    /// `mesh`: its network includes the closed ports.
+    Mesh,
     /// `write`: in the workspace.
     WriteWorkspace,
     /// `read:PATH`.
@@ -110,6 +114,7 @@ impl FromStr for Grant {
         let path = |value| std::fs::canonicalize(value).map_err(|error| format!("{text}: {error}"));
         Ok(match (kind, value) {
             ("network", None) => Self::Network,
+            ("mesh", None) => Self::Mesh,
             ("write", None) => Self::WriteWorkspace,
             ("trust", None) => Self::Trust,
             ("unsandboxed", None) => Self::Unsandboxed,
@@ -123,8 +128,8 @@ impl FromStr for Grant {
             ("time", Some(value)) => Self::Time(value.parse::<Period>()?.0),
             _ => {
                 return Err(format!(
-                    "{text:?} is not a grant; use network, write, read:PATH, write:PATH, env:NAME, credential:NAME, \
-                     memory:SIZE, processes:COUNT, output:SIZE, time:DURATION, trust or unsandboxed"
+                    "{text:?} is not a grant; use network, mesh, write, read:PATH, write:PATH, env:NAME, \
+                     credential:NAME, memory:SIZE, processes:COUNT, output:SIZE, time:DURATION, trust or unsandboxed"
                 ));
             }
         })

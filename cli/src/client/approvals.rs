@@ -22,12 +22,12 @@ pub struct List {
 #[derive(Args)]
 pub struct Approve {
     /// The approval
-    pub id: String,
+    id: String,
     /// Also let this caller and user make any later call of the skill, until `skillway deny`. Needs the operator role
     #[arg(long)]
-    pub always: bool,
+    always: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    connection: Connection,
 }
 
 #[derive(Args)]
@@ -125,10 +125,17 @@ impl List {
     }
 }
 
-pub async fn decide(client: &Client, id: &str, decision: Decision, output: Output) -> anyhow::Result<()> {
+async fn decide(client: &Client, id: &str, decision: Decision, output: Output) -> anyhow::Result<()> {
     let approval = client.decide_approval(id, decision).await?;
     output.result(&Report::from(&approval), || describe(&approval));
     Ok(())
+}
+
+impl Approve {
+    pub async fn run(self, output: Output) -> anyhow::Result<()> {
+        let decision = if self.always { Decision::Always } else { Decision::Approve };
+        decide(&self.connection.client()?, &self.id, decision, output).await
+    }
 }
 
 impl Deny {

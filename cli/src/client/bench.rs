@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    process::ExitCode,
     time::{Duration, Instant},
 };
 
@@ -88,7 +87,7 @@ impl Report {
     }
 }
 
-pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {
     let client = arguments.connection.client()?;
     // This also opens the connection, so that the first call is not charged for it.
     let level = client.get_skill(&arguments.invocation.name).await?.skill.map_or(3, |skill| skill.level);
@@ -133,7 +132,7 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCod
     report.calls_per_second = (times.len() as f64 / started.elapsed().as_secs_f64()).round();
     report.latency_ms = Percentiles::of(times);
     output.result(&report, || report.text());
-    Ok(ExitCode::from(u8::from(!report.failures.is_empty())))
+    Ok(report.failures.is_empty())
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use std::{io::IsTerminal, process::ExitCode};
+use std::io::IsTerminal;
 
 use anyhow::Context;
 use clap::Args;
@@ -12,7 +12,7 @@ use skillway_sdk::{Call, Client};
 use skillway_transport::SetupError;
 
 use super::{Connection, approvals};
-use crate::output::{Output, indented, note, print_json, print_text, time};
+use crate::output::{Output, describe_error, indented, note, print_json, print_text, time};
 
 #[derive(Args)]
 #[group(skip)]
@@ -94,7 +94,7 @@ impl Invocation {
     pub fn call(&self) -> anyhow::Result<Call> {
         let mut call = Call::from(InvokeRequest {
             skill: self.name.clone(),
-            arguments_json: if self.arguments == "-" { super::read_stdin()? } else { self.arguments.clone() },
+            arguments_json: if self.arguments == "-" { crate::input::text()? } else { self.arguments.clone() },
             ..self.on_behalf.request()?
         });
         if let Some(timeout) = self.timeout {
@@ -128,7 +128,7 @@ impl Arguments {
     }
 }
 
-pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {
     let (client, call) = (arguments.connection.client()?, arguments.call()?);
     let mut outcome = client.invoke_raw(call.clone()).await;
     if let Some(refusal) = outcome.as_ref().err().filter(|error| error.is(Reason::NeedsApproval) && arguments.can_ask())
@@ -142,15 +142,10 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCod
         outcome.as_ref().map_or_else(|error| Some(error.clone()), |answer| answer.error.clone().map(MeshError::from));
     match (&outcome, &error) {
         _ if output.json => print_json(&CallReport::from(outcome)),
-        (_, Some(error)) => {
-            let details = [("For the user", &error.fallback_message), ("Run", &error.run_id)];
-            let details =
-                details.iter().filter(|(_, text)| !text.is_empty()).map(|(label, text)| format!("\n{label}: {text}"));
-            note(format!("error: {error}{}", details.collect::<String>()));
-        }
+        (_, Some(error)) => note(describe_error(error)),
         (answer, None) => print_text(indented(answer.as_ref().map_or("", |answer| &answer.output_json))),
     }
-    Ok(ExitCode::from(u8::from(error.is_some())))
+    Ok(error.is_none())
 }
 
 /// What a person should know beside the result.

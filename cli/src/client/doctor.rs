@@ -1,6 +1,6 @@
 //! `doctor`: asks each router what it sees, and names what is wrong.
 
-use std::{process::ExitCode, time::Duration};
+use std::time::Duration;
 
 use serde::Serialize;
 use skillway_proto::{
@@ -10,7 +10,7 @@ use skillway_proto::{
 use skillway_transport::{Address, Connector, unix_ms};
 
 use super::Connection;
-use crate::output::{Output, one_line, table};
+use crate::output::{Output, counted, one_line, table};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -35,7 +35,7 @@ struct Finding {
 #[derive(Default, Serialize)]
 struct Findings(Vec<Finding>);
 
-pub async fn run(connection: &Connection, output: Output) -> anyhow::Result<ExitCode> {
+pub async fn run(connection: &Connection, output: Output) -> anyhow::Result<bool> {
     let connector = Connector::new(&connection.tls.tls())?.with_token(connection.token.as_ref())?;
     let mut findings = Findings::default();
     for address in &connection.router {
@@ -63,7 +63,7 @@ pub async fn run(connection: &Connection, output: Output) -> anyhow::Result<Exit
                 .map(|finding| [label(finding.severity), finding.part.clone(), one_line(&finding.message, 400)]),
         )
     });
-    Ok(ExitCode::from(u8::from(!healthy)))
+    Ok(healthy)
 }
 
 /// The router's status, with all its pages of workers.
@@ -125,7 +125,8 @@ impl Findings {
             );
             self.add(Severity::Error, part, message);
         } else {
-            self.add(Severity::Ok, part, format!("{} skills on {} workers", status.skills, status.workers.len()));
+            let (skills, workers) = (counted(status.skills, "skill"), counted(status.workers.len(), "worker"));
+            self.add(Severity::Ok, part, format!("{skills} on {workers}"));
         }
         if status.ready && status.skills == 0 {
             self.add(Severity::Warning, part, "no skill is offered; start a worker, or read its log for a refusal");
@@ -166,7 +167,7 @@ impl Findings {
             self.add(
                 Severity::Ok,
                 "registry",
-                format!("it follows its store, which lists {} routers", registry.routers.len()),
+                format!("it follows its store, which lists {}", counted(registry.routers.len(), "router")),
             );
         } else {
             self.add(

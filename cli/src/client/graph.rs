@@ -12,7 +12,7 @@ use skillway_proto::{
 use skillway_sdk::Client;
 
 use super::{Connection, plan::Source};
-use crate::output::Output;
+use crate::output::{Output, mesh_error};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -119,8 +119,7 @@ async fn dependencies(client: &Client, names: Vec<String>) -> anyhow::Result<Str
     while let Some(name) = open.pop() {
         let contract = match contract(client, &name).await {
             Err(error)
-                if !names.contains(&name)
-                    && crate::mesh_error(&error).is_some_and(|error| error.is(Reason::UnknownSkill)) =>
+                if !names.contains(&name) && mesh_error(&error).is_some_and(|error| error.is(Reason::UnknownSkill)) =>
             {
                 missing.insert(name);
                 continue;

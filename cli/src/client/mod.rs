@@ -11,16 +11,10 @@ pub mod plan;
 mod releases;
 mod runs;
 
-use std::{
-    io::Read,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::path::PathBuf;
 
 pub use call::{CallReport, OnBehalf};
 use clap::{Args, Subcommand};
-use skillway_contract::manifest::{FileError, decode_text};
-use skillway_proto::{MAX_PAYLOAD_BYTES, v1::Decision};
 use skillway_sdk::{Client, ClientOptions};
 use skillway_transport::{Address, Secret, SetupError, Tls};
 
@@ -70,16 +64,6 @@ impl Connection {
         })?;
         Ok(self.user_token.clone().map_or(client.clone(), |jwt| client.for_user(jwt)))
     }
-}
-
-/// Reads one byte past the most that any router takes, which is enough for it to refuse the request.
-fn read_stdin() -> Result<String, FileError> {
-    let (name, mut bytes) = (Path::new("standard input"), Vec::new());
-    std::io::stdin()
-        .take(MAX_PAYLOAD_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| FileError::new(name, None, error))?;
-    decode_text(name, &bytes)
 }
 
 #[derive(Subcommand)]
@@ -135,14 +119,14 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, output: Output) -> anyhow::Result<bool> {
         match self {
             Self::Call(arguments) => return call::run(arguments, output).await,
             Self::Bench(arguments) => return bench::run(arguments, output).await,
             Self::Doctor(connection) => return doctor::run(&connection, output).await,
             Self::Plan(arguments) => return plan::run(arguments, output).await,
             Self::Rollout(arguments) => return arguments.run(output).await,
-            Self::Deprecate(arguments) => return arguments.run(output).await,
+            Self::Deprecate(arguments) => arguments.run(output).await,
             Self::Graph(command) => command.run(output).await,
             Self::Health(arguments) => arguments.run(output).await,
             Self::Review(connection) => runs::review(&connection, output).await,
@@ -151,17 +135,9 @@ impl Command {
             Self::Show(arguments) => arguments.run(output).await,
             Self::Read(arguments) => arguments.run(output).await,
             Self::Approvals(arguments) => arguments.run(output).await,
-            Self::Approve(approvals::Approve { id, always, connection }) => {
-                approvals::decide(
-                    &connection.client()?,
-                    &id,
-                    if always { Decision::Always } else { Decision::Approve },
-                    output,
-                )
-                .await
-            }
+            Self::Approve(arguments) => arguments.run(output).await,
             Self::Deny(arguments) => arguments.run(output).await,
         }
-        .map(|()| ExitCode::SUCCESS)
+        .map(|()| true)
     }
 }

@@ -1,6 +1,6 @@
 //! `plan`.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
@@ -80,7 +80,7 @@ impl Source {
 
 fn read(file: &std::path::Path) -> Result<String, FileError> {
     let text =
-        if file.as_os_str() == "-" { super::read_stdin()? } else { skillway_contract::manifest::read_text(file)? };
+        if file.as_os_str() == "-" { crate::input::text()? } else { skillway_contract::manifest::read_text(file)? };
     // YAML's parser has budgets that a large JSON plan would pass.
     if Json::parse(&text).is_ok() {
         return Ok(text);
@@ -179,7 +179,7 @@ pub fn describe(report: &PlanReport) -> String {
     format!("{steps}\n\n{}\n{}", report.status().label(), indented(&report.output_json)).trim_end().to_owned()
 }
 
-pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {
     let call = arguments.on_behalf.request()?;
     let request = RunPlanRequest {
         plan_json: arguments.source.plan_json()?,
@@ -202,8 +202,5 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCod
     };
     let report = arguments.connection.client()?.run_plan(request, show).await?;
     output.result(&Report::from(&report), || describe(&report));
-    Ok(ExitCode::from(u8::from(!matches!(
-        report.status(),
-        PlanStatus::Planned | PlanStatus::Success | PlanStatus::Partial
-    ))))
+    Ok(matches!(report.status(), PlanStatus::Planned | PlanStatus::Success | PlanStatus::Partial))
 }

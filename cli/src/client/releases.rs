@@ -1,17 +1,17 @@
 //! `rollout` and `deprecate`.
 
-use std::{process::ExitCode, time::Duration};
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use skillway_contract::Period;
 use skillway_proto::{
-    MeshError,
+    MeshError, Reason,
     v1::{ChangeRolloutRequest, ListRolloutsRequest, Rollout, RolloutAction, RolloutChange},
 };
 use skillway_sdk::Client;
 
 use super::Connection;
-use crate::output::{Output, one_line, table, time};
+use crate::output::{Output, note, one_line, table, time};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -113,13 +113,13 @@ fn change_of(name: &str, action: RolloutAction) -> RolloutChange {
     RolloutChange { skill: skill.to_owned(), version: version.to_owned(), action: action.into(), ..Default::default() }
 }
 
-async fn apply(connection: &Connection, change: RolloutChange, output: Output) -> anyhow::Result<ExitCode> {
+async fn apply(connection: &Connection, change: RolloutChange, output: Output) -> anyhow::Result<()> {
     let (client, request) = (connection.client()?, ChangeRolloutRequest { change: Some(change) });
     let response =
         client.admin(request, |mut admin, request| async move { admin.change_rollout(request).await }).await?;
     let rollout = response.rollout.unwrap_or_default();
     output.result(&rollout, || describe(std::slice::from_ref(&rollout)));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 async fn list(client: &Client, skill: &str) -> Result<Vec<Rollout>, MeshError> {
@@ -166,12 +166,12 @@ fn describe(rollouts: &[Rollout]) -> String {
 }
 
 impl Arguments {
-    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, output: Output) -> anyhow::Result<bool> {
         let (target, action, percent) = match self.action.unwrap_or(Action::Show(self.show)) {
             Action::Show(Show { name, connection }) => {
                 let rollouts = list(&connection.client()?, &name.unwrap_or_default()).await?;
                 output.result(&rollouts, || describe(&rollouts));
-                return Ok(ExitCode::SUCCESS);
+                return Ok(true);
             }
             Action::Wait { target, timeout } => return wait(&target, timeout.0, output).await,
             Action::Set { target, percent } => (target, RolloutAction::Set, percent),
@@ -181,21 +181,21 @@ impl Arguments {
             Action::Disable(target) => (target, RolloutAction::Disable, 0),
             Action::Enable(target) => (target, RolloutAction::Enable, 0),
         };
-        apply(&target.connection, RolloutChange { percent, ..change_of(&target.name, action) }, output).await
+        apply(&target.connection, RolloutChange { percent, ..change_of(&target.name, action) }, output)
+            .await
+            .map(|()| true)
     }
 }
 
-async fn wait(target: &Target, timeout: Duration, output: Output) -> anyhow::Result<ExitCode> {
+async fn wait(target: &Target, timeout: Duration, output: Output) -> anyhow::Result<bool> {
     let (client, RolloutChange { skill, mut version, .. }) =
         (target.connection.client()?, change_of(&target.name, RolloutAction::Unspecified));
     let (started, mut last) = (tokio::time::Instant::now(), None);
     while last.is_none() || started.elapsed() < timeout {
         // The workers may still be starting, and the routers being replaced.
         let rollout = match list(&client, &skill).await {
-            Err(error)
-                if error.is(skillway_proto::Reason::Unavailable) || error.is(skillway_proto::Reason::UnknownSkill) =>
-            {
-                Rollout::default()
+            Err(error) if !version.is_empty() && (error.is(Reason::Unavailable) || error.is(Reason::UnknownSkill)) => {
+                Rollout { note: format!("waiting: {error}"), ..Rollout::default() }
             }
             found => found?.pop().unwrap_or_default(),
         };
@@ -209,10 +209,10 @@ async fn wait(target: &Target, timeout: Duration, output: Output) -> anyhow::Res
         let is_rolled_back = rollout.rolled_back.contains(&version);
         if is_rolled_back || rollout.stable == version {
             output.result(&rollout, || describe(std::slice::from_ref(&rollout)));
-            return Ok(ExitCode::from(u8::from(is_rolled_back)));
+            return Ok(!is_rolled_back);
         }
         if last.replace(rollout.note.clone()).as_ref() != Some(&rollout.note) && !rollout.note.is_empty() {
-            crate::output::note(&rollout.note);
+            note(&rollout.note);
         }
         tokio::time::sleep(POLL_INTERVAL).await;
     }
@@ -220,7 +220,7 @@ async fn wait(target: &Target, timeout: Duration, output: Output) -> anyhow::Res
 }
 
 impl Deprecate {
-    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, output: Output) -> anyhow::Result<()> {
         let change = change_of(&self.name, if self.undo { RolloutAction::Reinstate } else { RolloutAction::Deprecate });
         let change = RolloutChange {
             successor: self.successor.unwrap_or_default(),

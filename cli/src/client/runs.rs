@@ -100,8 +100,9 @@ impl Health {
             "P50",
             "P99",
         ];
-        output.result(&versions.iter().map(health_json).collect::<Value>(), || {
-            table(heading, versions.iter().map(health_row))
+        output.result(&versions.iter().map(health_json).collect::<Value>(), || match versions.is_empty() {
+            true => "No calls in the health window.".to_owned(),
+            false => table(heading, versions.iter().map(health_row)),
         });
         Ok(())
     }

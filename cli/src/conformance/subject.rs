@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use skillway_proto::v1::registry_server::RegistryServer;
 use skillway_transport::{Listener, Secret, Services, SetupError, Tls};
 use tokio::process::{Child, Command};
@@ -28,19 +29,12 @@ pub struct Subject {
 /// The leader of a process group, all of which ends when this is dropped.
 struct Process {
     child: Child,
-    id: u32,
-}
-
-impl Process {
-    fn signal(&self, name: &str, group: bool) -> io::Result<ExitStatus> {
-        let line = format!("kill -s {name} -- {}{}", if group { "-" } else { "" }, self.id);
-        std::process::Command::new("sh").args(["-c", &line]).stderr(Stdio::null()).status()
-    }
+    id: Pid,
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.signal("KILL", true);
+        let _ = kill_process_group(self.id, Signal::KILL);
     }
 }
 
@@ -60,7 +54,10 @@ impl Subject {
             .process_group(0)
             .spawn()
             .map_err(|error| SetupError(format!("cannot run {}: {error}", command[0])))?;
-        let mut process = Process { id: child.id().context("the worker has no process id")?, child };
+        let mut process = Process {
+            id: child.id().and_then(|id| Pid::from_raw(id as i32)).context("the worker has no process id")?,
+            child,
+        };
         let (services, _) = Services::new(RegistryServer::new(registry.clone()), "a request holds 4 MiB".to_owned());
         let serving =
             AbortOnDropHandle::new(tokio::spawn(listener.serve(services, CancellationToken::new(), Duration::ZERO)));
@@ -96,7 +93,7 @@ impl Subject {
     }
 
     pub fn terminate(&self) -> anyhow::Result<()> {
-        self.process.signal("TERM", false)?.success().then_some(()).ok_or_else(|| anyhow!("the worker has ended"))
+        kill_process(self.process.id, Signal::TERM).context("the worker has ended")
     }
 
     pub async fn exit(&mut self) -> io::Result<ExitStatus> {

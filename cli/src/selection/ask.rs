@@ -7,10 +7,10 @@ use skillway_proto::{
     v1::{AskOutcome, AskRequest, AskResponse, InvokeRequest, PlanStatus, RunStatus, SelectRequest},
 };
 
-use super::select::{Context, selection_json, tokens_json, unless_empty};
+use super::select::{Context, selection_json, tokens_json};
 use crate::{
     client::{Connection, OnBehalf, plan},
-    output::{Output, embedded, error_json, indented, note, print_json, print_text},
+    output::{Output, describe_error, embedded, error_json, indented, note, print_json, print_text, unless_empty},
 };
 
 #[derive(Args)]
@@ -148,7 +148,7 @@ fn describe(answer: &AskResponse) {
                 note(format!("After {reason}, this is a fallback from {source}."));
             }
             match answer.error.clone() {
-                Some(error) => note(format!("error: {}", MeshError::from(error))),
+                Some(error) => note(describe_error(&MeshError::from(error))),
                 None => print_text(indented(&answer.output_json)),
             }
         }

@@ -7,13 +7,10 @@ use skillway_proto::v1::{Example, ListFeedbackRequest, RemoveFeedbackRequest, Ta
 use skillway_sdk::Client;
 use skillway_selection::MAX_EXAMPLE_BYTES;
 
-use super::{
-    cases::{self, Case},
-    select::unless_empty,
-};
+use super::cases::{self, Case};
 use crate::{
     client::Connection,
-    output::{Output, note, one_line, table, time},
+    output::{Output, counted, note, one_line, table, time, unless_empty},
 };
 
 #[derive(Args)]
@@ -50,7 +47,7 @@ impl Arguments {
         }
         if let Some(ids) = self.remove {
             let removed = client.remove_feedback(RemoveFeedbackRequest { ids, skill, caller, all: self.all }).await?;
-            output.result(&json!({"removed": removed}), || format!("Removed {removed} examples."));
+            output.result(&json!({"removed": removed}), || format!("Removed {}.", counted(removed, "example")));
             return Ok(());
         }
         let mut examples = client.list_feedback(ListFeedbackRequest { skill, caller, ..Default::default() }).await?;
@@ -72,7 +69,7 @@ async fn load(file: &Path, client: &Client, output: Output) -> anyhow::Result<()
     unless_empty(&stored.notice).into_iter().for_each(note);
     let count = stored.ids.len();
     output.result(&json!({"stored": count, "in_effect": stored.notice.is_empty()}), || {
-        format!("Stored {count} examples.")
+        format!("Stored {}.", counted(count, "example"))
     });
     Ok(())
 }

@@ -7,8 +7,6 @@ mod feedback;
 mod flags;
 mod select;
 
-use std::process::ExitCode;
-
 use clap::Subcommand;
 pub use flags::SelectionArgs;
 
@@ -33,13 +31,12 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
-        let succeeded = match self {
-            Self::Select(arguments) => arguments.run(output).await?,
-            Self::Ask(arguments) => arguments.run(output).await?,
-            Self::Feedback(arguments) => arguments.run(output).await.map(|()| true)?,
-            Self::Eval(arguments) => arguments.run(output).await?,
-        };
-        Ok(ExitCode::from(u8::from(!succeeded)))
+    pub async fn run(self, output: Output) -> anyhow::Result<bool> {
+        match self {
+            Self::Select(arguments) => arguments.run(output).await,
+            Self::Ask(arguments) => arguments.run(output).await,
+            Self::Feedback(arguments) => arguments.run(output).await.map(|()| true),
+            Self::Eval(arguments) => arguments.run(output).await,
+        }
     }
 }

@@ -1,5 +1,3 @@
-use std::io::{BufRead, Read};
-
 use clap::Args;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -8,15 +6,15 @@ use skillway_proto::{
     v1::{SelectRequest, SelectResponse, TokenUse, Turn},
 };
 use skillway_sdk::Client;
-use tokio::sync::mpsc;
 
 use crate::{
     client::Connection,
-    output::{Output, error_json, note, one_line, print_json, table},
+    input::{self, Line},
+    output::{Output, error_json, note, one_line, print_json, table, unless_empty},
 };
 
 /// Room for the longest text with every character escaped.
-const MAX_LINE_BYTES: u64 = 256 << 10;
+const MAX_LINE_BYTES: usize = 256 << 10;
 const LINES_IN_FLIGHT: usize = 4;
 
 #[derive(Args)]
@@ -79,10 +77,9 @@ impl Arguments {
 
     /// A line that is refused gets an answer too, so that the answers stay in step with the lines.
     async fn answer_lines(&self, client: &Client) -> anyhow::Result<bool> {
-        let (sender, mut lines) = mpsc::channel(LINES_IN_FLIGHT);
-        std::thread::spawn(move || texts(std::io::stdin().lock()).try_for_each(|text| sender.blocking_send(text)));
+        let mut lines = input::lines(MAX_LINE_BYTES);
         let answers = stream::poll_fn(|context| lines.poll_recv(context))
-            .map(async |text: Result<String, MeshError>| client.select_with(self.context.request(text?)).await);
+            .map(async |line| client.select_with(self.context.request(text_on(line)?)).await);
         let (mut answers, mut all_answered) = (answers.buffered(LINES_IN_FLIGHT), true);
         while let Some(answer) = answers.next().await {
             match answer {
@@ -100,27 +97,15 @@ impl Arguments {
     }
 }
 
-/// The text on each line that is not blank.
-fn texts(mut input: impl BufRead) -> impl Iterator<Item = Result<String, MeshError>> {
-    let lines = (1..).map_while(move |number: usize| {
-        let mut line = Vec::new();
-        let bytes = input.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).ok().filter(|bytes| *bytes > 0)?;
-        if bytes as u64 == MAX_LINE_BYTES && !line.ends_with(b"\n") {
-            let _ = input.skip_until(b'\n');
-            return Some(Some(Err(MeshError::new(
-                Reason::TooLarge,
-                format!("line {number}: a text holds 32 KiB at most"),
-            ))));
-        }
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
-        let malformed = |_| {
-            let message =
-                format!("line {number} is not a JSON string in UTF-8, such as \"where is my order?\" with its quotes");
-            MeshError::new(Reason::InvalidRequest, message)
-        };
-        Some((!line.is_empty()).then(|| serde_json::from_slice(line).map_err(malformed)))
-    });
-    lines.flatten()
+fn text_on(Line { number, bytes }: Line) -> Result<String, MeshError> {
+    let too_large = || MeshError::new(Reason::TooLarge, format!("line {number}: a text holds 32 KiB at most"));
+    serde_json::from_slice(&bytes.ok_or_else(too_large)?).map_err(|_| {
+        let example = r#""where is my order?" with its quotes"#;
+        MeshError::new(
+            Reason::InvalidRequest,
+            format!("line {number} is not a JSON string in UTF-8, such as {example}"),
+        )
+    })
 }
 
 pub fn selection_json(selection: &SelectResponse) -> Value {
@@ -140,10 +125,6 @@ pub fn selection_json(selection: &SelectResponse) -> Value {
 pub fn tokens_json(tokens: Option<TokenUse>) -> Value {
     let TokenUse { input, output } = tokens.unwrap_or_default();
     json!({"input": input, "output": output})
-}
-
-pub fn unless_empty(text: &str) -> Option<&str> {
-    Some(text).filter(|text| !text.is_empty())
 }
 
 fn describe(selection: &SelectResponse) -> String {

@@ -1,7 +1,5 @@
 //! A tour of real calls on the bundled skills.
 
-use std::process::ExitCode;
-
 use clap::Args;
 use serde::Serialize;
 use skillway_proto::{Reason, v1::Decision};
@@ -9,7 +7,8 @@ use skillway_sdk::{Call, Client};
 
 use super::{
     dev::{self, Mesh},
-    options::{DEFAULT_ROUTER, Routing},
+    options::Routing,
+    ports::DEFAULT_ROUTER,
     until_signal,
 };
 use crate::{
@@ -64,33 +63,24 @@ struct Visit {
     calls: Vec<CallReport>,
 }
 
-pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<ExitCode> {
-    let folder = tempfile::tempdir()?;
-    let workspace = folder.path().join("workspace");
-    std::fs::create_dir_all(workspace.join("downloads"))?;
-    for name in ["invoice.pdf", "holiday.jpg", "notes.txt"] {
-        std::fs::write(workspace.join("downloads").join(name), name)?;
-    }
-    let mut settings = dev::Arguments::temporary(&folder.path().join("data"));
+pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<()> {
+    let workspace = tempfile::tempdir()?;
+    let mut settings = dev::Arguments::temporary(&[]);
     settings.routing = arguments.routing;
     if arguments.stay {
         settings.listen = DEFAULT_ROUTER.to_owned();
     }
-    let mut mesh = Mesh::start(settings, skillway_skill_worker::bundled(&workspace)?).await?;
+    let mesh = Mesh::start_temporary(settings, skillway_skill_worker::bundled(workspace.path())?).await?;
     for stop in &TOUR {
         visit(&mesh.client, stop, output).await?;
     }
     if arguments.stay {
         note("Try `skillway list`, `skillway select TEXT` and `skillway call` in another terminal.");
-        let urls = mesh.urls.clone();
-        let Some(signalled) = until_signal(output, async { Ok((mesh, urls)) }).await? else {
-            return Ok(ExitCode::SUCCESS);
-        };
-        mesh = signalled;
+        until_signal(output, async { Ok(((), mesh.urls.clone())) }).await?;
     } else {
         note("Next: `skillway demo --stay` keeps this mesh up, and `skillway dev PATH` serves your own skills.");
     }
-    mesh.stop().await.map(|()| ExitCode::SUCCESS)
+    mesh.stop().await
 }
 
 async fn visit(client: &Client, Stop(title, request, call): &Stop, output: Output) -> anyhow::Result<()> {

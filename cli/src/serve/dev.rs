@@ -1,11 +1,6 @@
 //! The whole mesh in one process. The parts are the same and speak the same gRPC; only the store differs.
 
-use std::{
-    fs::DirBuilder,
-    os::unix::fs::DirBuilderExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
 use clap::{Args, FromArgMatches};
@@ -15,13 +10,15 @@ use skillway_router::Router;
 use skillway_sdk::{Client, ClientOptions, Skill, WorkerOptions};
 use skillway_skill_worker::SkillWorker;
 use skillway_transport::{Address, Connector, Listener, auth::Authenticator};
+use tempfile::TempDir;
 
 use super::{
-    options::{DEFAULT_HTTP, DEFAULT_REGISTRY, DEFAULT_ROUTER, Keeping, Routing, beside},
+    options::{Keeping, Routing},
+    ports::{DEFAULT_HTTP, DEFAULT_REGISTRY, DEFAULT_ROUTER, beside, bind, closed_to_scripts},
     until_signal,
 };
 use crate::{
-    output::{Output, note},
+    output::{Output, counted, note},
     skills::SkillArgs,
 };
 
@@ -44,7 +41,7 @@ pub struct Arguments {
     registry_listen: Option<String>,
     /// The folder for the store [default: one for the current folder, among the user's data]
     #[arg(long, value_name = "DIR")]
-    pub data: Option<PathBuf>,
+    data: Option<PathBuf>,
     #[command(flatten)]
     pub skills: SkillArgs,
     #[command(flatten)]
@@ -54,11 +51,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The defaults for a mesh that lasts for one command: free ports, and its store in `data`.
-    pub fn temporary(data: &Path) -> Self {
-        let matches =
-            Self::augment_args(clap::Command::new("dev")).get_matches_from(["dev", "--listen", "127.0.0.1:0"]);
-        Self { data: Some(data.to_owned()), ..Self::from_arg_matches(&matches).expect("the defaults are valid") }
+    /// The settings of a mesh that lasts for one command: free ports, these flags, and otherwise the defaults.
+    pub fn temporary(flags: &[&str]) -> Self {
+        let words = ["dev", "--listen=127.0.0.1:0"].iter().chain(flags);
+        let matches = Self::augment_args(clap::Command::new("dev")).get_matches_from(words);
+        Self::from_arg_matches(&matches).expect("the flags are valid")
     }
 }
 
@@ -71,6 +68,7 @@ pub struct Mesh {
     registry: Registry,
     router: Router,
     worker: Option<SkillWorker>,
+    temporary_store: Option<TempDir>,
 }
 
 /// Outside the current folder, where a script could write itself an approval.
@@ -82,8 +80,8 @@ fn default_data() -> anyhow::Result<PathBuf> {
         .join(project))
 }
 
-async fn loopback(address: &str) -> anyhow::Result<Listener> {
-    let listener = Listener::bind_with(address, None).await?;
+async fn loopback(flag: &str, address: &str) -> anyhow::Result<Listener> {
+    let listener = bind(flag, address, None).await?;
     listener.check_exposure(
         Some("start `skillway registry` and `skillway router` with its files; `dev` is for one machine"),
         false,
@@ -95,9 +93,10 @@ impl Mesh {
     /// Returns once the skills at the paths, and `extra`, can be called.
     pub async fn start(arguments: Arguments, extra: Vec<Skill>) -> anyhow::Result<Self> {
         let Arguments { paths, listen, http, registry_listen, data, skills, routing, keeping } = arguments;
-        let grpc = loopback(&listen).await?;
-        let http = loopback(beside(&listen, http.as_deref(), DEFAULT_HTTP)).await?;
-        let registry_port = loopback(beside(&listen, registry_listen.as_deref(), DEFAULT_REGISTRY)).await?;
+        let grpc = loopback("--listen", &listen).await?;
+        let http = loopback("--http", beside(&listen, http.as_deref(), DEFAULT_HTTP)).await?;
+        let registry_port =
+            loopback("--registry-listen", beside(&listen, registry_listen.as_deref(), DEFAULT_REGISTRY)).await?;
         let urls = vec![("grpc", grpc.url()), ("http", http.url()), ("registry", registry_port.url())];
         let registries: Vec<Address> = vec![registry_port.url().parse()?];
         let client = Client::new(ClientOptions { routers: vec![grpc.url().parse()?], ..ClientOptions::default() })?;
@@ -110,17 +109,14 @@ impl Mesh {
             .with_context(|| format!("cannot make {}", data.display()))?;
         let store = Arc::new(EmbeddedStore::open(&data.join("store.redb"))?);
         let has_skills = !paths.is_empty() || !extra.is_empty();
-        let skills = skills.options(
+        let mut skills = skills.options(
             paths,
             &routing.declare,
             crate::settings::config_path().into_iter().chain([data]).chain(routing.run_log.clone()).collect(),
         )?;
-        let worker_options = WorkerOptions {
-            registries: registries.clone(),
-            drain_time: routing.drain_time.0,
-            skip_refused: true,
-            ..Default::default()
-        };
+        skills.closed_ports = closed_to_scripts([&grpc, &http, &registry_port].map(|port| port.socket().port()));
+        let worker_options =
+            WorkerOptions { registries: registries.clone(), drain_time: routing.drain_time.0, ..Default::default() };
         let router_options = routing.options(registries, Connector::default(), Connector::default())?;
 
         let open = Authenticator::new(None)?;
@@ -133,7 +129,14 @@ impl Mesh {
             Some(worker) => router.has_worker(worker.url()).await,
             None => router.ready().await,
         }
-        Ok(Self { client, urls, registry, router, worker })
+        Ok(Self { client, urls, registry, router, worker, temporary_store: None })
+    }
+
+    /// Like [`Mesh::start`], but unless `--data` names a place, the store lasts only as long as the mesh.
+    pub async fn start_temporary(mut arguments: Arguments, extra: Vec<Skill>) -> anyhow::Result<Self> {
+        let folder = tempfile::tempdir()?;
+        arguments.data.get_or_insert_with(|| folder.path().to_owned());
+        Ok(Self { temporary_store: Some(folder), ..Self::start(arguments, extra).await? })
     }
 
     /// The one of its URLs with this name.
@@ -149,6 +152,7 @@ impl Mesh {
             worker.stop().await?;
         }
         self.registry.stop().await;
+        drop(self.temporary_store);
         Ok(())
     }
 
@@ -156,7 +160,8 @@ impl Mesh {
         let skills = self.client.list_skills(&[]).await?;
         let gated: Vec<&str> =
             skills.iter().filter(|skill| skill.needs_approval).map(|skill| skill.name.as_str()).collect();
-        note(format!("Serving {} skills. The console is at {1}, and MCP at {1}/mcp", skills.len(), self.url("http")));
+        let (skills, http) = (counted(skills.len(), "skill"), self.url("http"));
+        note(format!("Serving {skills}. The console is at {http}, and MCP at {http}/mcp"));
         if !gated.is_empty() {
             let (shown, rest) = gated.split_at(gated.len().min(NAMES_SHOWN));
             let more = if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };

@@ -1,15 +1,15 @@
 //! The commands that run servers.
 
+mod bridge;
 mod demo;
 pub mod dev;
 mod mcp;
 mod options;
+mod ports;
 mod registry;
 mod router;
 mod telemetry;
 mod worker;
-
-use std::process::ExitCode;
 
 use clap::Subcommand;
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  skillway dev examples/skills")]
     Dev(dev::Arguments),
     /// Serve MCP on standard input and output: the skills at the paths, or else those of a router
-    #[command(after_help = "Example:\n  skillway mcp examples/skills servers.json")]
+    #[command(after_help = "Example:\n  skillway mcp examples/skills")]
     Mcp(Box<mcp::Arguments>),
     /// Run a registry on etcd
     #[command(after_help = "Example:\n  skillway registry --listen 127.0.0.1:7410 --etcd http://127.0.0.1:2379")]
@@ -40,16 +40,15 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
+    pub async fn run(self, output: Output) -> anyhow::Result<()> {
         match self {
-            Self::Demo(arguments) => return demo::run(arguments, output).await,
+            Self::Demo(arguments) => demo::run(arguments, output).await,
             Self::Dev(arguments) => dev::run(arguments, output).await,
             Self::Mcp(arguments) => mcp::run(*arguments).await,
             Self::Registry(arguments) => registry::run(arguments, output).await,
             Self::Router(arguments) => router::run(arguments, output).await,
             Self::Worker(arguments) => worker::run(arguments, output).await,
         }
-        .map(|()| ExitCode::SUCCESS)
     }
 }
 

@@ -9,17 +9,8 @@ use skillway_proto::MAX_PAYLOAD_BYTES;
 use skillway_router::{Allowance, Declaration};
 use skillway_transport::{Address, Connector, Listener, Secret, SetupError, Tls};
 
-use super::telemetry::TelemetryArgs;
+use super::{ports::DEFAULT_REGISTRY, telemetry::TelemetryArgs};
 use crate::{client::TlsFlags, selection::SelectionArgs};
-
-pub const DEFAULT_ROUTER: &str = "127.0.0.1:7400";
-pub const DEFAULT_HTTP: &str = "127.0.0.1:7401";
-pub const DEFAULT_REGISTRY: &str = "127.0.0.1:7410";
-
-/// The address for a second port: as given, or its usual one beside a router on its usual one, or else any free one.
-pub fn beside<'a>(listen: &str, given: Option<&'a str>, usual: &'a str) -> &'a str {
-    given.unwrap_or(if listen == DEFAULT_ROUTER { usual } else { "127.0.0.1:0" })
-}
 
 /// How a server secures its own port.
 #[derive(Args)]

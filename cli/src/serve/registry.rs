@@ -5,10 +5,11 @@ use skillway_registry::{
     Options, Registry,
     store::{EtcdOptions, EtcdStore},
 };
-use skillway_transport::{Address, Listener, Secret, SetupError, Tls, auth::Authenticator};
+use skillway_transport::{Address, Secret, SetupError, Tls, auth::Authenticator};
 
 use super::{
-    options::{DEFAULT_REGISTRY, Keeping, Security},
+    options::{Keeping, Security},
+    ports::{DEFAULT_ETCD, DEFAULT_REGISTRY, bind},
     until_signal,
 };
 use crate::output::Output;
@@ -23,7 +24,7 @@ pub struct Arguments {
     #[arg(long, value_name = "ADDRESS")]
     advertise: Option<String>,
     /// The members of the etcd cluster
-    #[arg(long, value_name = "URL,...", value_delimiter = ',', default_value = "127.0.0.1:2379")]
+    #[arg(long, value_name = "URL,...", value_delimiter = ',', default_value = DEFAULT_ETCD)]
     etcd: Vec<Address>,
     /// Put before every key, so that several meshes can share a cluster
     #[arg(long, value_name = "PREFIX", default_value = "/skillway/")]
@@ -77,7 +78,7 @@ impl Arguments {
 
 pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<()> {
     let start = async {
-        let listener = Listener::bind(&arguments.listen, &arguments.security.tls()).await?;
+        let listener = bind("--listen", &arguments.listen, arguments.security.tls().server(&["h2"])?).await?;
         arguments.security.check(&listener, arguments.credentials.as_ref(), "registry")?;
         let authenticator = Authenticator::new(arguments.credentials.as_deref())?;
         let advertise = listener.advertised(arguments.advertise.as_deref())?;

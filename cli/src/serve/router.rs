@@ -2,10 +2,11 @@ use std::path::PathBuf;
 
 use clap::Args;
 use skillway_router::Router;
-use skillway_transport::{Connector, Listener, auth::Authenticator};
+use skillway_transport::{Connector, auth::Authenticator};
 
 use super::{
-    options::{DEFAULT_HTTP, DEFAULT_ROUTER, Registries, Routing, Security, beside},
+    options::{Registries, Routing, Security},
+    ports::{DEFAULT_HTTP, DEFAULT_ROUTER, beside, bind},
     until_signal,
 };
 use crate::output::Output;
@@ -37,9 +38,8 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<()> {
     let start = async {
         let Arguments { listen, http, registries, credentials, worker_tls_name, security, routing } = arguments;
         let tls = security.tls();
-        let grpc = Listener::bind(&listen, &tls).await?;
-        let http =
-            Listener::bind_with(beside(&listen, http.as_deref(), DEFAULT_HTTP), tls.server(&["http/1.1"])?).await?;
+        let grpc = bind("--listen", &listen, tls.server(&["h2"])?).await?;
+        let http = bind("--http", beside(&listen, http.as_deref(), DEFAULT_HTTP), tls.server(&["http/1.1"])?).await?;
         for listener in [&grpc, &http] {
             security.check(listener, credentials.as_ref(), "router")?;
         }

@@ -3,9 +3,11 @@ use std::num::NonZeroUsize;
 use clap::Args;
 use skillway_contract::Period;
 use skillway_sdk::WorkerOptions;
+use skillway_transport::Address;
 
 use super::{
     options::{Registries, Security},
+    ports::{DEFAULT_ETCD, closed_to_scripts, port_of},
     until_signal,
 };
 use crate::{output::Output, skills::SkillArgs};
@@ -49,12 +51,15 @@ pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<()> {
         allow_plaintext: arguments.security.allow_plaintext,
         max_calls: arguments.max_calls.get(),
         drain_time: arguments.drain_time.0,
-        skip_refused: true,
         ..WorkerOptions::default()
     };
     // A script must not read the worker's token or key, even where these lie in its workspace.
     let secrets = crate::settings::config_path().into_iter().chain(options.tls.key.clone()).collect();
-    let skills = arguments.skills.options(arguments.paths, &arguments.declare, secrets)?;
+    let mut skills = arguments.skills.options(arguments.paths, &arguments.declare, secrets)?;
+    if options.token.is_none() {
+        let control_plane = options.registries.iter().map(Address::port).chain([port_of(DEFAULT_ETCD)]);
+        skills.closed_ports = closed_to_scripts(control_plane);
+    }
     let start = async {
         let worker = skillway_skill_worker::start(skills, options, Vec::new()).await?;
         let urls = vec![("grpc", worker.url().to_owned())];

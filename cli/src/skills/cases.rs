@@ -7,10 +7,7 @@ use std::{
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use skillway_contract::{
-    json::Json,
-    manifest::{Document, FileError},
-};
+use skillway_contract::manifest::{Document, FileError};
 use skillway_proto::{MeshError, Reason};
 
 pub const FILE: &str = "tests.yaml";
@@ -76,13 +73,7 @@ impl Case {
     pub fn difference(&self, outcome: Result<&str, &MeshError>) -> Option<String> {
         match (outcome, &self.error) {
             (Ok(output), Some(wanted)) => Some(format!("expected the error {wanted:?}, and got {output:.500}")),
-            (Ok(output), None) => {
-                let wanted = self.output.as_ref()?.get();
-                match (Json::parse(wanted), Json::parse(output)) {
-                    (Ok(wanted), Ok(output)) => difference("output", &wanted, Some(&output)),
-                    (Err(error), _) | (_, Err(error)) => Some(error.to_string()),
-                }
-            }
+            (Ok(output), None) => crate::expectation::difference(self.output.as_ref()?.get(), output),
             (Err(error), Some(wanted)) => {
                 let fits = [&error.reason, &error.skill_code].contains(&wanted) || error.message.contains(wanted);
                 (!fits).then(|| format!("expected the error {wanted:?}, and got {error}"))
@@ -91,28 +82,6 @@ impl Case {
                 let is_refusal = error.is(Reason::SkillError) || error.is(Reason::PreconditionFailed);
                 (!(self.may_refuse && is_refusal)).then(|| error.to_string())
             }
-        }
-    }
-}
-
-fn difference(path: &str, wanted: &Json<'_>, found: Option<&Json<'_>>) -> Option<String> {
-    // So that 2.50 is 2.5 and 3.0 is 3, with no rounding of long numbers.
-    let bare = |digits: &str| {
-        let is_decimal = digits.contains('.') && !digits.contains(['e', 'E']);
-        if is_decimal { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }.to_owned()
-    };
-    match (wanted, found) {
-        (Json::Object(members), Some(found @ Json::Object(_))) => {
-            members.iter().find_map(|(key, member)| difference(&format!("{path}/{key}"), member, found.get(key)))
-        }
-        (Json::Array(wanted), Some(Json::Array(found))) if wanted.len() == found.len() => {
-            let mut pairs = wanted.iter().zip(found).enumerate();
-            pairs.find_map(|(index, (wanted, found))| difference(&format!("{path}/{index}"), wanted, Some(found)))
-        }
-        (Json::Number(wanted), Some(Json::Number(found))) if bare(wanted) == bare(found) => None,
-        _ if Some(wanted) == found => None,
-        _ => {
-            Some(format!("{path} should be {wanted}, and is {:.500}", found.map_or("missing".into(), Json::to_string)))
         }
     }
 }

@@ -9,8 +9,6 @@ mod replay;
 mod serving;
 mod test;
 
-use std::process::ExitCode;
-
 use clap::Subcommand;
 pub use serving::SkillArgs;
 
@@ -32,12 +30,11 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, output: Output) -> anyhow::Result<ExitCode> {
-        let passed = match self {
+    pub async fn run(self, output: Output) -> anyhow::Result<bool> {
+        match self {
             Self::New(arguments) => new::run(arguments, output).map(|()| true),
             Self::Check(arguments) => check::run(arguments, output),
             Self::Test(arguments) => test::run(arguments, output).await,
-        };
-        Ok(ExitCode::from(u8::from(!passed?)))
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 use skillway_contract::{Contract, compile};
@@ -33,7 +33,7 @@ pub fn run(Arguments { folder, language }: Arguments, output: Output) -> anyhow:
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     compile(&Contract::named(name.clone())).map_err(|problem| SetupError(problem.message))?;
     if fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some()) {
-        bail!("{} is not empty, so nothing was written", folder.display());
+        return Err(SetupError(format!("{} is not empty, so nothing was written", folder.display())).into());
     }
     let (run, file, code) = match language {
         Language::Python => ("skill.py:main", "skill.py", include_str!("templates/skill.py")),

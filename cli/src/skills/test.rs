@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::bail;
-use clap::{Args, FromArgMatches};
+use clap::Args;
 use serde::Serialize;
 use skillway_contract::{Level, Reason};
 use skillway_sdk::{Call, Client};
@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Whoever runs a case has approved it, and each case is a real run.
-const MESH_FLAGS: [&str; 5] = ["dev", "--listen=127.0.0.1:0", "--allow=*", "--model=none", "--cache-size=0"];
+const MESH_FLAGS: [&str; 3] = ["--allow=*", "--model=none", "--cache-size=0"];
 const LONGEST_RATE_LIMIT_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
@@ -96,10 +96,9 @@ pub async fn run(Arguments { paths, more, mut skills, worker }: Arguments, outpu
         bail!("there is no case to run; write them in a {}, as `skillway new` does, or pass --generate", cases::FILE);
     }
 
-    let flags = dev::Arguments::augment_args(clap::Command::new("dev")).try_get_matches_from(MESH_FLAGS)?;
-    let mut settings = dev::Arguments::from_arg_matches(&flags)?;
-    (settings.paths, settings.skills, settings.data) = (paths, skills, Some(folder.path().join("data")));
-    let mesh = Mesh::start(settings, Vec::new()).await?;
+    let mut settings = dev::Arguments::temporary(&MESH_FLAGS);
+    (settings.paths, settings.skills) = (paths, skills);
+    let mesh = Mesh::start_temporary(settings, Vec::new()).await?;
     let mut outcomes = Vec::new();
     for (skill, case) in planned {
         let failure = try_case(&mesh.client, &workspace, &skill, &case).await;

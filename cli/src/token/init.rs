@@ -24,6 +24,12 @@ use crate::output::Output;
 const WORKER_NAME: &str = "skillway-worker";
 const LOOPBACK: [&str; 2] = ["127.0.0.1", "localhost"];
 const VALID_YEARS: i32 = 5;
+/// A file that tells workers to hide the folder from scripts, to which an operator's token would give everything.
+const MARK: &str = ".skillway-secrets";
+
+pub fn holds_secrets(folder: &Path) -> bool {
+    folder.join(MARK).exists()
+}
 
 #[derive(Args)]
 #[group(skip)]
@@ -152,6 +158,8 @@ pub fn run(arguments: &Arguments, output: Output) -> anyhow::Result<()> {
         .mode(0o700)
         .create(folder)
         .with_context(|| format!("cannot make {}", folder.display()))?;
+    write(folder, MARK, "Workers hide a folder with this file from the scripts of skills.\n")?;
+    write(folder, ".gitignore", "*\n")?;
     write_certificates(folder, &arguments.host)?;
     arguments.write_settings()?;
     let folder = folder.display();

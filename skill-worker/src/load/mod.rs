@@ -190,6 +190,10 @@ fn with_unix_lines(text: &str) -> String {
 
 fn read_mocks(file: &Path, errors: &mut Vec<FileError>) -> Vec<Arc<Definition>> {
     let text = with_unix_lines(&read_text(file).map_err(|error| errors.push(error)).unwrap_or_default());
+    if text.trim_start().starts_with('[') {
+        errors.push(FileError::new(file, Some(1), "this is a JSON array; a catalogue has one contract on each line"));
+        return Vec::new();
+    }
     let (mut mocks, mut lines) = (Vec::new(), HashMap::new());
     for (line, json) in (1..).zip(text.lines()).filter(|(_, json)| !json.trim().is_empty()) {
         match Document::from_json(file, json, line).and_then(|document| document.contract()) {

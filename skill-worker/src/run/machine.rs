@@ -72,7 +72,7 @@ impl Machine {
             .chain([scratch.path().to_owned(), real(&workspace.join(".env"))])
             .collect();
         Ok(Arc::new(Self {
-            sandbox: Sandbox::new(workspace, protected, hidden),
+            sandbox: Sandbox::new(workspace, protected, hidden, options.closed_ports.clone()),
             turns: Semaphore::new(CONCURRENCY),
             pool: Pool::new(),
             options,

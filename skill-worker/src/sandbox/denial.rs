@@ -1,6 +1,6 @@
 //! Telling the caller what the sandbox refused, and the setting that would allow it.
 
-use std::{path::Path, sync::LazyLock};
+use std::path::Path;
 
 use bytesize::ByteSize;
 use skillway_sdk::SkillError;
@@ -10,11 +10,13 @@ use super::Policy;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Denial {
     NoSandbox(String),
+    NoFence(String),
     /// The argument at this JSON Pointer.
     Path(String),
     Read,
     Write,
     Network,
+    Mesh,
     Variable,
     Memory,
     Processes,
@@ -22,12 +24,17 @@ pub(crate) enum Denial {
 }
 
 /// What C, Python, Node and curl say when there is no network.
-static NO_NETWORK: LazyLock<Vec<&str>> = LazyLock::new(|| {
-    "network is unreachable|connection refused|name resolution|name or service not known|could not resolve host|\
-     failed to connect|enetunreach|econnrefused|eai_again"
-        .split('|')
-        .collect()
-});
+const NO_NETWORK: &[&str] = &[
+    "network is unreachable",
+    "connection refused",
+    "name resolution",
+    "name or service not known",
+    "could not resolve host",
+    "failed to connect",
+    "enetunreach",
+    "econnrefused",
+    "eai_again",
+];
 
 impl Denial {
     /// The kernel gives a script an ordinary error, so a denial is told from what the failed script then said.
@@ -44,7 +51,10 @@ impl Denial {
             () if says(&["os.environ[", "unbound variable", "parameter not set"]) => Some(Self::Variable),
             () if !policy.sandboxed => None,
             () if says(&["read-only file system", "readonly database"]) => Some(Self::Write),
-            () if !policy.network && says(&NO_NETWORK) => Some(Self::Network),
+            () if !policy.network && says(NO_NETWORK) => Some(Self::Network),
+            () if policy.is_fenced() && says(&["connect"]) && says(&["permission denied", "eacces"]) => {
+                Some(Self::Mesh)
+            }
             () => text.lines().any(misses_unseen_file).then_some(Self::Read),
         }
     }
@@ -55,6 +65,11 @@ impl Denial {
         let doubled = |bytes: u64| format!("{}MiB", (bytes >> 19).max(1));
         let (what, grant) = match self {
             Self::NoSandbox(cause) => (format!("this worker has no sandbox ({cause})"), "unsandboxed".to_owned()),
+            Self::NoFence(cause) => (
+                format!("this worker cannot keep a script with network access from approving calls ({cause})"),
+                "mesh".to_owned(),
+            ),
+            Self::Mesh => ("the script may not connect to the mesh's own ports".to_owned(), "mesh".to_owned()),
             Self::Path(pointer) => (format!("{pointer} must be a path inside the workspace"), "read:/PATH".to_owned()),
             Self::Read => {
                 ("the script looked for a file that its sandbox does not show".to_owned(), "read:/PATH".to_owned())

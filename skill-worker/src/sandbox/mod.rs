@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 mod denial;
+mod fence;
 mod policy;
 mod tree;
 
@@ -9,6 +10,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use bubblewrap::Bubblewrap;
 pub(crate) use denial::Denial;
+use fence::Fence;
 pub(crate) use policy::Policy;
 use skillway_sdk::SkillError;
 use tokio::{process::Command, sync::OnceCell};
@@ -21,7 +23,9 @@ pub(crate) struct Sandbox {
     /// Read-only even inside a folder that a script may write in, since they say what skills may do.
     pub protected: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    closed_ports: Vec<u16>,
     bubblewrap: OnceCell<Result<Bubblewrap, String>>,
+    fence: OnceCell<Fence>,
 }
 
 /// A program to start, and what it needs in order to run.
@@ -39,8 +43,13 @@ pub(crate) struct Launch {
 }
 
 impl Sandbox {
-    pub(crate) fn new(workspace: PathBuf, protected: Vec<PathBuf>, hidden: Vec<PathBuf>) -> Self {
-        Self { workspace, protected, hidden, bubblewrap: OnceCell::new() }
+    pub(crate) fn new(
+        workspace: PathBuf,
+        protected: Vec<PathBuf>,
+        hidden: Vec<PathBuf>,
+        closed_ports: Vec<u16>,
+    ) -> Self {
+        Self { workspace, protected, hidden, closed_ports, bubblewrap: OnceCell::new(), fence: OnceCell::new() }
     }
 
     /// Tries the sandbox once, and says so if there is none.
@@ -75,7 +84,12 @@ impl Sandbox {
             .envs([("LANG", "C.UTF-8"), ("PYTHONUTF8", "1"), ("PYTHONDONTWRITEBYTECODE", "1")])
             .envs(policy.variables())
             .envs(launch.env.iter().cloned());
-        Tree::spawn(command, policy.sandboxed)
-            .map_err(|error| crate::run::crash(format!("cannot start {}: {error}", launch.program.display())))
+        let spawned = if policy.is_fenced() {
+            let fence = self.fence.get_or_try_init(|| Fence::raise(self.closed_ports.clone())).await;
+            fence.map_err(|cause| Denial::NoFence(cause.to_string()).error(policy))?.spawn(command).await
+        } else {
+            Tree::spawn(command, policy.sandboxed)
+        };
+        spawned.map_err(|error| crate::run::crash(format!("cannot start {}: {error}", launch.program.display())))
     }
 }

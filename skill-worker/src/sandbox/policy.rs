@@ -17,6 +17,8 @@ pub(crate) struct Policy {
     pub skill: String,
     pub sandboxed: bool,
     pub network: bool,
+    /// Whether its network includes the mesh's own ports.
+    pub reaches_mesh: bool,
     pub writes_workspace: bool,
     pub reads: Vec<PathBuf>,
     pub writes: Vec<PathBuf>,
@@ -44,6 +46,7 @@ impl Policy {
             skill: name.clone(),
             sandboxed: true,
             network: effects.iter().any(goes_out),
+            reaches_mesh: options.closed_ports.is_empty(),
             writes_workspace: effects.iter().any(writes),
             reads: Vec::new(),
             writes: Vec::new(),
@@ -55,6 +58,7 @@ impl Policy {
         for grant in options.grants_for(name).cloned() {
             match grant {
                 Grant::Network => policy.network = true,
+                Grant::Mesh => policy.reaches_mesh = true,
                 Grant::WriteWorkspace => policy.writes_workspace = true,
                 Grant::Read(path) => policy.reads.push(path),
                 Grant::Write(path) => policy.writes.push(path),
@@ -67,6 +71,10 @@ impl Policy {
             }
         }
         policy
+    }
+
+    pub(crate) fn is_fenced(&self) -> bool {
+        self.sandboxed && self.network && !self.reaches_mesh
     }
 
     /// The worker's variables that are passed on. No pattern reaches the worker's own settings, which hold its token.

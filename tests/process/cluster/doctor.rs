@@ -23,7 +23,7 @@ async fn the_doctor_passes_a_sound_mesh_and_names_each_broken_part() {
     let (_worker, routers) = (cluster.serve([writer("save").echo()]).await, cluster.router_urls());
     cluster.settled().await;
     let sound = run(skillway(["doctor", "--router", &routers]), "").await.ok().stdout;
-    assert_eq!(sound.matches("1 skills on 1 workers").count(), 2, "{sound}");
+    assert_eq!(sound.matches("1 skill on 1 worker").count(), 2, "{sound}");
     assert!(sound.contains("it has no credentials"), "{sound}");
 
     let nowhere = format!("127.0.0.1:{}", free_port());

@@ -42,7 +42,7 @@ async fn three_commands_make_a_mesh_with_tokens_and_mutual_tls_on_every_hop() {
     let authority = ["--tls-ca", "mesh/ca.pem"];
     call(&[&token[..], &authority, &certificate].concat()).await.ok();
     assert_eq!(call(&[token, authority].concat()).await.code, 1, "no client certificate");
-    assert!(call(&[&token[..], &certificate].concat()).await.stderr.contains("UnknownIssuer"));
+    assert!(call(&[&token[..], &certificate].concat()).await.stderr.contains("unknown authority"));
     assert!(call(&[&authority[..], &certificate].concat()).await.stderr.contains("UNAUTHENTICATED"));
 
     command(folder, &["token", "init", "next", "--mutual"]).await.ok();

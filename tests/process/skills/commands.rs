@@ -12,7 +12,7 @@ async fn a_new_skill_passes_its_checks_and_its_cases_until_it_is_wrong() {
     assert_eq!(project.command(&["test", "skills"]).await.ok().json()["passed"], 6);
 
     write(&project.path("skills"), "计数/skill.py", "def main(): return {'words': 4}");
-    assert_eq!(project.command(&["new", "skills/计数"]).await.code, 1);
+    assert_eq!(project.command(&["new", "skills/计数"]).await.code, 2);
     let failed = project.command(&["test", "skills/计数"]).await;
     assert_eq!((failed.code, failed.json()["failed"].as_u64()), (1, Some(2)));
     assert_eq!(failed.json()["cases"][0]["failure"], "output/words should be 3, and is 4");

@@ -1,8 +1,10 @@
 //! The ready-made worker, on folders that each test writes.
 
 mod commands;
+mod fence;
 mod layouts;
 mod mcp;
+mod mistakes;
 mod plans;
 mod releasing;
 mod reload;

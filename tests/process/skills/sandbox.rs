@@ -186,3 +186,15 @@ async fn a_killed_worker_leaves_no_process_and_the_next_removes_its_files() {
     dev.process.stop().await;
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
 }
+
+#[tokio::test]
+async fn no_script_reads_the_secrets_of_a_mesh_in_its_workspace() {
+    let project = Project::new().function("reader", "", READ).file("work/note", "shared");
+    project.command(&["token", "init", "work/mesh"]).await.ok();
+    let dev = project.serve(&[]).await;
+    assert_eq!(ask(&dev, "reader", json!({"path": "note"})).await.unwrap(), "shared");
+    for path in ["mesh/operator.toml", "mesh/ca.key"] {
+        assert!(dev.folder.path().join("work").join(path).exists());
+        ask(&dev, "reader", json!({"path": path})).await.unwrap_err();
+    }
+}

@@ -49,15 +49,13 @@ fn points(text: &str) -> Result<f64, String> {
 
 impl Arguments {
     /// False after a drop.
-    pub async fn run(mut self, output: Output) -> anyhow::Result<bool> {
+    pub async fn run(self, output: Output) -> anyhow::Result<bool> {
         let cases = cases::read(&self.file)?;
         let baseline = self.baseline.as_deref().map(read_baseline).transpose()?;
         let mut report = if self.mesh.paths.is_empty() {
             measure(&self.file, &cases, &self.connection.client()?).await?
         } else {
-            let data = tempfile::tempdir()?;
-            self.mesh.data.get_or_insert_with(|| data.path().to_owned());
-            let mesh = Mesh::start(self.mesh, Vec::new()).await?;
+            let mesh = Mesh::start_temporary(self.mesh, Vec::new()).await?;
             let report = measure(&self.file, &cases, &mesh.client).await;
             mesh.stop().await?;
             report?

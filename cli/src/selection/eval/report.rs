@@ -8,10 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::trial::Trial;
-use crate::{
-    output::{one_line, table},
-    selection::select::unless_empty,
-};
+use crate::output::{one_line, table, unless_empty};
 
 pub const FORMAT: u32 = 1;
 const SHOWN: usize = 10;

@@ -2,16 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use skillway_contract::json::Json;
 use skillway_proto::{
     MeshError,
     v1::{self, AskOutcome, AskRequest, RunStatus, SelectResponse, TokenUse},
 };
 use skillway_sdk::{Call, Client};
 
-use crate::selection::{
-    ask::{ask_request, outcome_label},
-    cases::Case,
+use crate::{
+    expectation,
+    selection::{
+        ask::{ask_request, outcome_label},
+        cases::Case,
+    },
 };
 
 pub struct Trial<'a> {
@@ -85,22 +87,7 @@ fn judge(case: &Case, ending: &Ending) -> Result<(), String> {
     if !wanted.eq_ignore_ascii_case(&ending.label) && !wanted.eq_ignore_ascii_case(reason) {
         return Err(format!("ended in {}, not {wanted}", format!("{} {reason}", ending.label).trim_end()));
     }
-    let Some(expected) = &case.output else { return Ok(()) };
-    match (Json::parse(&ending.output_json), Json::parse(expected.get())) {
-        (Ok(output), Ok(expected)) if holds(&output, &expected) => Ok(()),
-        _ => Err(format!("returned {}", ending.output_json)),
-    }
-}
-
-/// Whether `output` is `expected`, but for members that `expected` leaves out.
-fn holds(output: &Json<'_>, expected: &Json<'_>) -> bool {
-    match (output, expected) {
-        (Json::Object(_), Json::Object(members)) => {
-            members.iter().all(|(name, expected)| output.get(name).is_some_and(|output| holds(output, expected)))
-        }
-        (Json::Array(outputs), Json::Array(items)) => {
-            outputs.len() == items.len() && outputs.iter().zip(items).all(|(output, expected)| holds(output, expected))
-        }
-        _ => output.canonical() == expected.canonical(),
-    }
+    let difference =
+        case.output.as_ref().and_then(|expected| expectation::difference(expected.get(), &ending.output_json));
+    difference.map_or(Ok(()), Err)
 }

@@ -144,7 +144,7 @@ pub fn is_sound(report: &Value, routers: usize, workers: usize) -> Option<()> {
     // Shown only if the test fails.
     println!("{report}");
     let findings = report["findings"].as_array().unwrap();
-    let whole = findings.iter().filter(|finding| finding["message"] == format!("1 skills on {workers} workers"));
+    let whole = findings.iter().filter(|finding| finding["message"] == format!("1 skill on {workers} workers"));
     (routers > 1 && whole.count() == routers && findings.iter().all(|finding| finding["severity"] == "ok"))
         .then_some(())
 }
