@@ -14,9 +14,9 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,targe
     cargo build --release --locked -p skillway && cp target/release/skillway /skillway
 
 FROM debian:bookworm-slim
-# Only workers need more than the certificates: a sandbox, Python for scripts, and git for skill libraries.
+# Workers need a sandbox, Python for scripts, and git for skill libraries. With etcd, one image runs a whole cluster.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates bubblewrap python3 python3-venv git \
+    && apt-get install -y --no-install-recommends ca-certificates bubblewrap python3 python3-venv git etcd-server \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/skillway skillway
 COPY --from=build /model /opt/skillway/all-MiniLM-L6-v2

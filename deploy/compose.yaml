@@ -4,9 +4,16 @@
 #   OWNER=$(id -u):$(id -g) docker compose -f deploy/compose.yaml up --wait
 name: skillway
 
-x-etcd: &etcd
-  image: quay.io/coreos/etcd:v3.5.21
+x-image: &image
+  image: skillway:0.1.0
+  build: {context: .., dockerfile: deploy/Dockerfile}
   restart: unless-stopped
+
+x-etcd: &etcd
+  <<: *image
+  entrypoint: [etcd]
+  # It has to read OWNER's secrets, and write in a new volume.
+  user: "0:0"
 
 x-etcd-settings: &etcd-settings
   ETCD_DATA_DIR: /var/lib/etcd/data
@@ -24,10 +31,8 @@ x-etcd-settings: &etcd-settings
   ETCD_PEER_KEY_FILE: /etc/skillway/etcd/server.key
 
 x-skillway: &skillway
-  image: skillway:0.1.0
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  <<: *image
   user: ${OWNER:?set OWNER to the uid:gid that owns the secrets}
-  restart: unless-stopped
   init: true
   read_only: true
   tmpfs: ["/tmp", "/var/lib/skillway:exec,mode=1777"]
@@ -55,17 +60,17 @@ x-router: &router
 services:
   etcd-0:
     <<: *etcd
-    command: [etcd, --name=etcd-0, "--advertise-client-urls=https://etcd-0:2379", "--initial-advertise-peer-urls=https://etcd-0:2380"]
+    command: [--name=etcd-0, "--advertise-client-urls=https://etcd-0:2379", "--initial-advertise-peer-urls=https://etcd-0:2380"]
     environment: *etcd-settings
     volumes: ["etcd-0:/var/lib/etcd", "${SECRETS:-./secrets}/etcd:/etc/skillway/etcd:ro"]
   etcd-1:
     <<: *etcd
-    command: [etcd, --name=etcd-1, "--advertise-client-urls=https://etcd-1:2379", "--initial-advertise-peer-urls=https://etcd-1:2380"]
+    command: [--name=etcd-1, "--advertise-client-urls=https://etcd-1:2379", "--initial-advertise-peer-urls=https://etcd-1:2380"]
     environment: *etcd-settings
     volumes: ["etcd-1:/var/lib/etcd", "${SECRETS:-./secrets}/etcd:/etc/skillway/etcd:ro"]
   etcd-2:
     <<: *etcd
-    command: [etcd, --name=etcd-2, "--advertise-client-urls=https://etcd-2:2379", "--initial-advertise-peer-urls=https://etcd-2:2380"]
+    command: [--name=etcd-2, "--advertise-client-urls=https://etcd-2:2379", "--initial-advertise-peer-urls=https://etcd-2:2380"]
     environment: *etcd-settings
     volumes: ["etcd-2:/var/lib/etcd", "${SECRETS:-./secrets}/etcd:/etc/skillway/etcd:ro"]
 

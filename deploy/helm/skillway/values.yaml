@@ -9,7 +9,8 @@ secretPrefix: ""
 etcd:
   # The https:// URLs of a cluster that you run. Without any, the chart runs three members.
   endpoints: []
-  image: quay.io/coreos/etcd:v3.5.21
+  # Any image with `etcd` on its PATH; by default the one above.
+  image: ""
   storage: 8Gi
   storageClassName: ""
   # The leading registry compacts every 30 seconds; this is for when none does.

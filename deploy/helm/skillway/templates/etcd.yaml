@@ -22,7 +22,7 @@ spec:
       {{- include "skillway.pod" $part | nindent 6 }}
       containers:
         - name: etcd
-          image: {{ .Values.etcd.image | quote }}
+          image: {{ .Values.etcd.image | default .Values.image | quote }}
           command: [etcd]
           args:
             - --name=$(POD_NAME)
