@@ -42,6 +42,14 @@ def test_the_contract_comes_from_the_function():
         skill.test({"schema": "a", "_limit": 0})
 
 
+def test_other_arguments_cannot_replace_one_that_has_an_alias():
+    def send(sender: Annotated[int, pydantic.Field(alias="from")], **others: str) -> list[object]:
+        return [sender, others]
+
+    assert Skill(send).contract["input_schema"]["properties"] == {"from": {"type": "integer"}, "sender": False}
+    assert Skill(send).test({"from": 1, "to": "ada"}) == [1, {"to": "ada"}]
+
+
 def test_models_may_be_recursive_and_handlers_async():
     async def first_child(tree: Node) -> Node:
         await asyncio.sleep(0)

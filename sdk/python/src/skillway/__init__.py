@@ -11,6 +11,7 @@ from skillway._settings import Tls
 from skillway._skill import Skill
 from skillway._worker import Worker
 from skillway.v1.call_pb2 import Progress
+from skillway.v1.selection_pb2 import Verdict
 
 __all__ = [
     "Answer",
@@ -26,6 +27,7 @@ __all__ = [
     "Skill",
     "SkillError",
     "Tls",
+    "Verdict",
     "Violation",
     "Worker",
     "errors",

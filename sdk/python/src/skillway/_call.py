@@ -4,20 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict, TypeVar
 
-import pydantic
 import pydantic_core
 
 from skillway import errors
 from skillway._context import current
 from skillway._errors import from_frame
 from skillway._frames import ENVELOPE_BYTES
+from skillway._json import adapter_for
 from skillway.v1.call_pb2 import Progress
 from skillway.v1.router_pb2 import InvokeRequest, InvokeResponse
 
 T = TypeVar("T")
-
-Arguments = Mapping[str, Any] | pydantic.BaseModel | str | None
-"""A string is JSON text, and is sent as it is."""
 
 
 class CallOptions(TypedDict, total=False):
@@ -57,14 +54,6 @@ def request_for(skill: str, options: CallOptions) -> InvokeRequest:
     return request
 
 
-def encode(arguments: Arguments) -> str:
-    try:
-        text = arguments.encode() if isinstance(arguments, str) else pydantic_core.to_json(arguments or {})
-    except ValueError as error:
-        raise errors.InvalidArguments(f"the arguments are not JSON: {error}", blame="caller") from None
-    return text.decode()
-
-
 @dataclass
 class Answer:
     """A skill's result. `response` has the rest, such as `summary`, `fallback`, `served_by` and `deprecation`."""
@@ -82,7 +71,8 @@ class Answer:
 
     def output_as(self, kind: type[T]) -> T:
         """The result as a pydantic model, a dataclass or any other type that pydantic reads."""
-        return pydantic.TypeAdapter(kind).validate_json(self.output_json)
+        output: T = adapter_for(kind).validate_json(self.output_json)
+        return output
 
     @property
     def run_id(self) -> str:

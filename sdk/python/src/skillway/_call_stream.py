@@ -12,6 +12,7 @@ from skillway import errors
 from skillway._call import Answer
 from skillway._errors import from_frame
 from skillway._frames import MAX_OPEN_CALLS, MAX_PAYLOAD_BYTES, PART_BYTES, Outbox
+from skillway._json import as_field
 from skillway._peers import Peers
 from skillway.v1 import router_pb2 as wire
 from skillway.v1.call_pb2 import Cancel, Progress
@@ -47,7 +48,7 @@ class CallStream:
         self.task = asyncio.create_task(self._run())
 
     async def call(
-        self, request: wire.InvokeRequest, arguments_json: str, on_progress: Callable[[Progress], None] | None
+        self, request: wire.InvokeRequest, arguments: bytes, on_progress: Callable[[Progress], None] | None
     ) -> Answer:
         if not self.takes_calls:
             raise errors.Unavailable("the router closed the stream")
@@ -55,10 +56,10 @@ class CallStream:
             raise errors.Overloaded(f"a client has {MAX_OPEN_CALLS} open calls at most")
         call_id = next(self._ids)
         frame = wire.InvokeStreamRequest(id=call_id, call=request)
-        if len(arguments_json) > PART_BYTES:
-            self._outbox.push_in_pieces(call_id, arguments_json, frame)
+        if len(arguments) > PART_BYTES:
+            self._outbox.push_in_pieces(call_id, arguments, frame)
         else:
-            frame.call.arguments_json = arguments_json
+            frame.call.arguments_json = as_field(arguments)
             self._outbox.push(frame)
         call = self._calls[call_id] = _OpenCall(self.connection.loop.create_future(), on_progress)
         try:

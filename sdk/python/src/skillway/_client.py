@@ -3,15 +3,17 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
 from typing import Any, Self, TypeVar, Unpack
 
 from skillway import errors
-from skillway._call import Answer, Arguments, CallOptions, encode, request_for
-from skillway._call_stream import CallStream, StreamLost
+from skillway._call import Answer, CallOptions, request_for
 from skillway._errors import outcome_unknown
-from skillway._peers import Peers
+from skillway._json import Arguments, as_field, encode
+from skillway._peers import Metadata, Peers
 from skillway._plans import OnEvent, run_plan
+from skillway._session import Session, find_router
 from skillway._settings import Tls, addresses, setting, tls_settings
 from skillway._tools import ModelReply, ToolCall, ToolFormat, calls_in, messages_for
 from skillway.v1 import router_pb2 as wire
@@ -19,19 +21,24 @@ from skillway.v1.approval_pb2 import APPROVAL_STATE_PENDING, Approval
 from skillway.v1.call_pb2 import FileContent
 from skillway.v1.plan_pb2 import PlanReport, RunPlanRequest
 from skillway.v1.router_pb2_grpc import RouterStub
-from skillway.v1.selection_pb2 import AskRequest, AskResponse, SelectRequest, SelectResponse
+from skillway.v1.selection_pb2 import (
+    AskRequest,
+    AskResponse,
+    FeedbackRequest,
+    FeedbackResponse,
+    SelectRequest,
+    SelectResponse,
+    Verdict,
+)
 
 T = TypeVar("T")
 
 # How long one router may take over a request that runs no skill.
 _PATIENCE = 30
-_OPEN_PATIENCE = 3
 # A router that has just started holds a selection for up to a minute, and an LLM may then take its time.
 _SELECT_PATIENCE = 120
-# How often a call is moved to another router.
-_MAX_MOVES = 4
-# The router gets this long past the deadline to report it, as its error has the run id.
-_DEADLINE_GRACE = 0.25
+_VERDICTS_A_REQUEST = 500
+_SKILLS_A_PAGE = 1000
 
 
 class AsyncClient:
@@ -52,8 +59,7 @@ class AsyncClient:
         routers = addresses(router or setting("ROUTER", "http://127.0.0.1:7400"))
         self._routers = Peers(routers, token or setting("TOKEN"), tls or tls_settings(), RouterStub)
         self._user_token = user_token
-        self._stream: CallStream | None = None
-        self._opening: asyncio.Task[CallStream] | None = None
+        self._session = Session(self._routers)
 
     async def __aenter__(self) -> Self:
         return self
@@ -63,8 +69,7 @@ class AsyncClient:
 
     async def close(self) -> None:
         """Disconnects once the open calls have ended."""
-        if self._stream:
-            self._stream.retire()
+        self._session.close()
         await self._routers.close()
 
     async def call(self, skill: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Any:
@@ -73,10 +78,10 @@ class AsyncClient:
 
     async def invoke(self, skill: str, arguments: Arguments = None, **options: Unpack[CallOptions]) -> Answer:
         """Like `call`, with the run id and the exact JSON text. Cancelling it cancels the call, unless it has a key."""
-        request, arguments_json = request_for(skill, options), encode(arguments)
+        request, encoded = request_for(skill, options), encode(arguments)
         request.user_token = request.user_token or self._user_token
         try:
-            return await self._send_in_time(request, arguments_json, options)
+            return await self._session.call(request, encoded, options)
         except errors.NeedsApproval as error:
             wait = options.get("wait_for_approval")
             if not wait:
@@ -85,14 +90,14 @@ class AsyncClient:
             if approval.state == APPROVAL_STATE_PENDING:
                 raise
         request.approval_id = approval.id
-        return await self._send_in_time(request, arguments_json, options)
+        return await self._session.call(request, encoded, options)
 
     async def select(self, /, text: str, *, known: Arguments = None, **fields: Any) -> SelectResponse:
         """Picks the skill for a request in plain words; `pick` is empty when none fits.
 
         `known` has the argument values at hand. `fields` are those of `SelectRequest`, such as `tags` and `turns`.
         """
-        request = SelectRequest(text=text, known_json=encode(known) if known else "", **fields)
+        request = SelectRequest(text=text, known_json=as_field(encode(known)) if known else "", **fields)
         response: SelectResponse = await self._routers.request(
             lambda router: router.Select, request, _SELECT_PATIENCE, self._as_user()
         )
@@ -105,11 +110,11 @@ class AsyncClient:
 
         `fields` are those of `AskRequest`. It may run a skill, so it is never sent twice.
         """
-        request = AskRequest(text=text, known_json=encode(known) if known else "", **fields)
+        request = AskRequest(text=text, known_json=as_field(encode(known)) if known else "", **fields)
         if timeout is not None:
             request.timeout_ms = max(1, int(timeout * 1000))
         patience = request.timeout_ms / 1000 + 1 if request.timeout_ms else None
-        await self._find_router()
+        await find_router(self._routers)
         try:
             response: AskResponse = await self._routers.request(
                 lambda router: router.Ask, request, patience, self._as_user(), repeatable=False
@@ -118,18 +123,26 @@ class AsyncClient:
             raise error if error.never_ran else outcome_unknown(error.message) from None
         return response
 
+    async def feedback(self, verdicts: Sequence[Verdict]) -> FeedbackResponse:
+        """Confirms or corrects picks, and returns when that is in effect. Needs the scope `feedback`."""
+        stored = FeedbackResponse()
+        for start in range(0, len(verdicts), _VERDICTS_A_REQUEST):
+            request = FeedbackRequest(verdicts=verdicts[start : start + _VERDICTS_A_REQUEST])
+            stored.MergeFrom(await self._request(lambda router: router.Feedback, request))
+        return stored
+
     async def run_plan(self, /, plan: Arguments, *, on_event: OnEvent = None, **fields: Any) -> PlanReport:
         """Checks and runs a plan. `fields` are those of `RunPlanRequest`, such as `dry_run` and `idempotency_key`.
 
         If the router is lost, a plan with a key goes on at another; one without ends in `OutcomeUnknown`.
         """
-        request = RunPlanRequest(plan_json=encode(plan), **fields)
-        return await run_plan(self._routers, self._find_router, request, self._as_user(), on_event)
+        request = RunPlanRequest(plan_json=as_field(encode(plan)), **fields)
+        return await run_plan(self._routers, request, self._as_user(), on_event)
 
     async def tools(self, tool_format: ToolFormat, text: str | None = None) -> list[dict[str, Any]]:
         """The `tools` of a request to an LLM provider: the shortlist for `text`, or else every skill."""
         if text is None:
-            arrays = [page.tools_json for page in await self._pages(wire.ListSkillsRequest(tool_format=tool_format))]
+            arrays = [page.tools_json for page in await self._pages(tool_format=tool_format)]
         else:
             arrays = [(await self.select(text, tool_format=tool_format)).tools_json]
         return [tool for array in arrays for tool in json.loads(array or "[]")]
@@ -157,14 +170,23 @@ class AsyncClient:
 
     async def list_skills(self, tags: Sequence[str] = ()) -> list[wire.Skill]:
         """Every skill that this caller may call; with `tags`, only those that have one of them."""
-        return [skill for page in await self._pages(wire.ListSkillsRequest(tags=tags)) for skill in page.skills]
+        return [skill for page in await self._pages(tags=tags) for skill in page.skills]
 
-    async def _pages(self, request: wire.ListSkillsRequest) -> list[wire.ListSkillsResponse]:
+    async def _pages(self, **fields: Any) -> list[wire.ListSkillsResponse]:
+        request = wire.ListSkillsRequest(page_size=_SKILLS_A_PAGE, **fields)
         pages: list[wire.ListSkillsResponse] = []
         while not pages or request.page_token:
             pages.append(await self._request(lambda router: router.ListSkills, request))
             request.page_token = pages[-1].next_page_token
         return pages
+
+    async def watch_skills(self) -> AsyncGenerator[wire.WatchSkillsResponse, None]:
+        """The list of skills, then every change to it. When the router goes away it raises `Unavailable`."""
+        await find_router(self._routers)
+        watch = self._routers.follow(lambda router: router.WatchSkills, wire.WatchSkillsRequest(), self._as_user())
+        async with aclosing(watch):
+            async for change in watch:
+                yield change
 
     async def get_skill(self, name: str) -> wire.GetSkillResponse:
         """One skill with its whole contract."""
@@ -203,64 +225,6 @@ class AsyncClient:
     ) -> T:
         return await self._routers.request(method, message, _PATIENCE, self._as_user(user_token))
 
-    def _as_user(self, user_token: str = "") -> tuple[tuple[str, str], ...]:
+    def _as_user(self, user_token: str = "") -> Metadata:
         user_token = user_token or self._user_token
         return (("x-user-token", user_token),) if user_token else ()
-
-    async def _send_in_time(self, request: wire.InvokeRequest, arguments_json: str, options: CallOptions) -> Answer:
-        timeout = options.get("timeout")
-        if timeout is None:
-            return await self._send(request, arguments_json, options, None)
-        try:
-            async with asyncio.timeout(max(timeout, 0) + _DEADLINE_GRACE):
-                return await self._send(request, arguments_json, options, time.monotonic() + timeout)
-        except TimeoutError:
-            raise errors.Timeout("no router answered by the deadline", "timeout", handler="may_have_run") from None
-
-    async def _send(
-        self, request: wire.InvokeRequest, arguments_json: str, options: CallOptions, deadline: float | None
-    ) -> Answer:
-        """Sends the call again only when it was never sent, the router says that it never began, or it has a key."""
-        lost: errors.MeshError | None = None
-        moves = 0
-        while True:
-            stream = None
-            try:
-                stream = self._stream if self._stream and self._stream.takes_calls else await self._reopen()
-                if deadline is not None:
-                    request.timeout_ms = int(max(1, min(1000 * (deadline - time.monotonic()), 1 << 40)))
-                return await stream.call(request, arguments_json, options.get("on_progress"))
-            except StreamLost as cause:
-                lost = outcome_unknown(str(cause))
-                if not request.idempotency_key or moves == _MAX_MOVES:
-                    raise lost from None
-            except errors.MeshError as error:
-                if not error.never_ran:
-                    raise
-                if not stream or not isinstance(error, errors.Unavailable) or moves == _MAX_MOVES:
-                    # A refusal of a later try says nothing of the one that was lost.
-                    raise lost or error from None
-            moves += 1
-            if stream:
-                stream.retire()
-
-    async def _reopen(self) -> CallStream:
-        if not self._opening or self._opening.done():
-            self._opening = asyncio.create_task(self._open())
-        return await asyncio.shield(self._opening)
-
-    async def _open(self) -> CallStream:
-        if self._stream:
-            await self._routers.abandon(self._stream.connection)
-        await self._find_router()
-        self._stream = CallStream(self._routers)
-        return self._stream
-
-    async def _find_router(self) -> None:
-        """Connects with a harmless request: gRPC does not tell a refused connection from one that broke mid-call."""
-        try:
-            probe = wire.ListSkillsRequest(page_size=1)
-            await self._routers.request(lambda router: router.ListSkills, probe, _OPEN_PATIENCE)
-        except errors.MeshError as error:
-            error.status, error.handler = "rejected", "never_ran"
-            raise

@@ -3,7 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
+from itertools import chain
 from typing import Generic, TypeVar
+
+from skillway._json import as_field
 
 MAX_PAYLOAD_BYTES = 64 << 20
 ENVELOPE_BYTES = 256 << 10
@@ -17,13 +20,18 @@ _MAX_QUEUED_BYTES = 16 << 20
 Frame = TypeVar("Frame")
 
 
-def utf8_size(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode())
-
-
 def clip(text: str, limit: int) -> str:
     """At most `limit` bytes of `text`, without the lone surrogates that protobuf refuses."""
     return text[:limit].encode(errors="replace")[:limit].decode(errors="ignore")
+
+
+def _pieces(utf8: bytes) -> Iterator[bytes]:
+    end = 0
+    while (start := end) < len(utf8):
+        end += PART_BYTES
+        while end < len(utf8) and utf8[end] & 0xC0 == 0x80:  # inside a character
+            end -= 1
+        yield utf8[start:end]
 
 
 class Outbox(Generic[Frame]):
@@ -43,14 +51,9 @@ class Outbox(Generic[Frame]):
         self._bytes += size
         self._filled.set()
 
-    def push_in_pieces(self, call_id: int, payload: str, last: Frame) -> None:
-        def frames() -> Iterator[Frame]:
-            step = PART_BYTES if payload.isascii() else PART_BYTES // 4
-            for start in range(0, len(payload), step):
-                yield self._part(call_id, payload[start : start + step])
-            yield last
-
-        self._large[call_id] = (frames(), len(payload))
+    def push_in_pieces(self, call_id: int, payload: bytes, last: Frame) -> None:
+        frames = chain((self._part(call_id, as_field(piece)) for piece in _pieces(payload)), [last])
+        self._large[call_id] = (frames, len(payload))
         self._bytes += len(payload)
         self._filled.set()
 

@@ -2,17 +2,19 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
 import grpc
 
+from skillway import errors
 from skillway._errors import SetupError, from_status
 from skillway._frames import MAX_MESSAGE_BYTES
 from skillway._settings import Address, Tls, client_credentials, host_and_port
 
 Stub = TypeVar("Stub")
 T = TypeVar("T")
+Metadata = tuple[tuple[str, str], ...]
 
 _CHANNEL_OPTIONS = [
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -88,7 +90,7 @@ class Peers(Generic[Stub]):
         method: Callable[[Stub], Callable[..., Awaitable[T]]],
         message: Any,
         patience: float | None,
-        metadata: tuple[tuple[str, str], ...] = (),
+        metadata: Metadata = (),
         repeatable: bool = True,
     ) -> T:
         """Makes a unary request, leaving a server that is unavailable, does not lead, or is slower than `patience`."""
@@ -108,3 +110,23 @@ class Peers(Generic[Stub]):
                 tries_left -= 1
             finally:
                 await connection.release()
+
+    async def follow(
+        self, method: Callable[[Stub], Callable[..., Any]], message: Any, metadata: Metadata
+    ) -> AsyncGenerator[Any, None]:
+        """The messages of a server's stream, which is for the reader to close: any other end is an error."""
+        connection = self.acquire()
+        rpc = method(connection.stub)(message, metadata=self.metadata + metadata)
+        try:
+            error: errors.MeshError = errors.Unavailable("the stream ended early", "failed", handler="may_have_run")
+            try:
+                async for response in rpc:
+                    yield response
+            except grpc.aio.AioRpcError as failed:
+                error = from_status(failed)
+            if isinstance(error, errors.Unavailable):
+                await self.abandon(connection)
+            raise error
+        finally:
+            rpc.cancel()
+            await connection.release()

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 import pydantic_core
 
 from skillway import errors
+from skillway._json import as_field
 from skillway._peers import Peers
 from skillway._skill import Skill
 from skillway.v1 import registry_pb2 as wire
@@ -82,7 +83,7 @@ class Registration:
         batch: list[wire.SkillOffer] = []
         size = 0
         for contract in self._contracts:
-            batch.append(wire.SkillOffer(contract_json=contract.decode()))
+            batch.append(wire.SkillOffer(contract_json=as_field(contract)))
             size += len(contract)
             if size >= _BATCH_BYTES or len(batch) == _BATCH_SKILLS:
                 yield batch

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from skillway._context import Context, current
 from skillway._errors import RetryableError, SkillError
-from skillway._frames import MAX_PAYLOAD_BYTES, clip, utf8_size
+from skillway._frames import MAX_PAYLOAD_BYTES, clip
 from skillway._skill import Skill
 from skillway._threads import Threads
 from skillway.v1 import worker_pb2 as wire
@@ -17,11 +17,13 @@ _MAX_FAILURE_BYTES = 16 << 10
 
 log = logging.getLogger("skillway")
 
-Outcome = str | wire.Failure
+Outcome = bytes | wire.Failure
+Reply = tuple[wire.ExecuteResponse, bytes]
+"""A response, and the result that belongs in it: a large one may travel in pieces."""
 
 
-def not_started(message: str) -> wire.ExecuteResponse:
-    return wire.ExecuteResponse(not_started=wire.NotStarted(message=message))
+def not_started(message: str) -> Reply:
+    return wire.ExecuteResponse(not_started=wire.NotStarted(message=message)), b""
 
 
 class Runner:
@@ -35,7 +37,7 @@ class Runner:
 
     async def run(
         self, call: wire.ExecuteRequest, arguments_json: str, on_progress: Callable[[Progress], None] | None
-    ) -> wire.ExecuteResponse:
+    ) -> Reply:
         skill = self._skills.get((call.skill, call.version))
         if not skill:
             return not_started("the worker does not have this skill")
@@ -65,11 +67,11 @@ class Runner:
         if context.input_tokens or context.output_tokens:
             response.token_use.input = min(context.input_tokens, 1 << 63)
             response.token_use.output = min(context.output_tokens, 1 << 63)
-        if isinstance(outcome, str):
-            response.output_json = outcome
-        else:
-            response.failure.CopyFrom(outcome)
-        return response
+        if isinstance(outcome, bytes):
+            response.output_json = ""
+            return response, outcome
+        response.failure.CopyFrom(outcome)
+        return response, b""
 
     async def _run_async(self, skill: Skill, arguments_json: str, context: Context) -> Outcome:
         try:
@@ -122,9 +124,8 @@ class Runner:
         self._threads.close()
 
 
-def _within_limit(output_json: str) -> Outcome:
-    too_large = utf8_size(output_json) > MAX_PAYLOAD_BYTES
-    return wire.Failure(kind=wire.FAILURE_KIND_TOO_LARGE) if too_large else output_json
+def _within_limit(output: bytes) -> Outcome:
+    return wire.Failure(kind=wire.FAILURE_KIND_TOO_LARGE) if len(output) > MAX_PAYLOAD_BYTES else output
 
 
 def _failure(error: BaseException, skill: Skill, context: Context) -> wire.Failure:

@@ -9,7 +9,8 @@ from typing import Any
 import grpc
 
 from skillway._frames import MAX_PAYLOAD_BYTES, PART_BYTES, Outbox
-from skillway._runner import Runner, not_started
+from skillway._json import as_field
+from skillway._runner import Reply, Runner, not_started
 from skillway.v1 import worker_pb2 as wire
 from skillway.v1.call_pb2 import Draining, Progress
 
@@ -38,7 +39,10 @@ class WorkerService:
 
     async def Execute(self, call: wire.ExecuteRequest, rpc: Rpc) -> wire.ExecuteResponse:
         await self._admit(rpc)
-        return await self._runner.run(call, call.arguments_json, None)
+        response, output = await self._runner.run(call, call.arguments_json, None)
+        if output:
+            response.output_json = as_field(output)
+        return response
 
     async def ExecuteStream(self, _: object, rpc: Rpc) -> None:
         await self._admit(rpc)
@@ -106,7 +110,7 @@ class _Stream:
         if self._arriving_size > 2 * MAX_PAYLOAD_BYTES:
             self._take_pieces(call_id)
             self._arriving[call_id] = None
-            self.outbox.push(wire.ExecuteStreamResponse(id=call_id, result=not_started("too many large arguments")))
+            self._answer(call_id, not_started("too many large arguments"))
 
     def _take_pieces(self, call_id: int) -> list[str] | None:
         pieces = self._arriving.pop(call_id, [])
@@ -114,17 +118,19 @@ class _Stream:
         return pieces
 
     async def _run(self, frame: wire.ExecuteStreamRequest, arguments_json: str) -> None:
-        response = await self._runner.run(frame.call, arguments_json, partial(self._report, frame.id))
+        reply = await self._runner.run(frame.call, arguments_json, partial(self._report, frame.id))
         if self._running.pop(frame.id, None):
-            output_json = response.output_json
-            if len(output_json) > PART_BYTES:
-                response.output_json = ""
-                self.outbox.push_in_pieces(
-                    frame.id, output_json, wire.ExecuteStreamResponse(id=frame.id, result=response)
-                )
-            else:
-                self.outbox.push(wire.ExecuteStreamResponse(id=frame.id, result=response), len(output_json))
+            self._answer(frame.id, reply)
         self._close_if_done()
+
+    def _answer(self, call_id: int, reply: Reply) -> None:
+        response, output = reply
+        frame = wire.ExecuteStreamResponse(id=call_id, result=response)
+        if len(output) > PART_BYTES:
+            return self.outbox.push_in_pieces(call_id, output, frame)
+        if output:
+            frame.result.output_json = as_field(output)
+        self.outbox.push(frame, len(output))
 
     def _report(self, call_id: int, progress: Progress) -> None:
         if call_id not in self._running or self.outbox.backed_up:

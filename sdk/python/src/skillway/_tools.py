@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import pydantic
 
-from skillway._call import Arguments
 from skillway._errors import MeshError
+from skillway._json import Arguments
 
 ToolFormat = Literal["openai", "openai-responses", "anthropic", "gemini"]
 ModelReply = Mapping[str, Any] | pydantic.BaseModel

@@ -66,6 +66,7 @@ class Worker:
         self._max_calls = max_calls or count("MAX_CALLS", "4096")
         self._drain_time = seconds("DRAIN_TIME", "60s") if drain_time is None else drain_time
         self._skills: dict[tuple[str, str | None], Skill] = {}
+        self._latest: dict[str, Skill] = {}
         self._start_hooks: list[Callable[[], Any]] = []
         self._stop_hooks: list[Callable[[], Any]] = []
 
@@ -89,10 +90,11 @@ class Worker:
         """Adds a skill that was defined elsewhere."""
         if self._skills.setdefault((skill.name, skill.contract.get("version")), skill) is not skill:
             raise SetupError(f"the worker has two skills named {skill.name}")
+        self._latest[skill.name] = skill
 
     def __getitem__(self, name: str) -> Skill:
         """The skill with this name; of several versions, the one added last."""
-        return {skill.name: skill for skill in self._skills.values()}[name]
+        return self._latest[name]
 
     def on_start(self, hook: Function) -> Function:
         """Runs a plain or async function before the worker registers. If it raises, the worker does not start."""

@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 
-from skillway import AsyncClient, MeshError
+from skillway import AsyncClient, MeshError, Verdict
 
 
 def say(**line):
@@ -21,6 +21,12 @@ async def carry_out(client, id, op, skill, text, arguments, user, key, tracepare
             return (await client.read_skill(skill)).data.decode()
         case "select":
             return (await client.select(text)).pick
+        case "feedback":
+            return list((await client.feedback([Verdict(text=each, skill=skill) for each in text.split(",")])).ids)
+        case "watch":
+            async for change in client.watch_skills():
+                for event in [f"+{each.name}" for each in change.changed] + [f"-{name}" for name in change.removed]:
+                    say(id=id, progress=event)
         case "plan":
             report = await client.run_plan(arguments, idempotency_key=key, on_event=lambda _: say(id=id, progress=""))
             return report.output_json
