@@ -33,6 +33,7 @@ need_node() {
 
 need_generators() {
     need_venv "$root/sdk/tools/generator-requirements.txt" "$tools/protoc"
+    need_python
     need_node
     once "$root/sdk/tools/go-generators.txt" "$tools/bin" \
         env GOBIN="$tools/bin" xargs -a "$root/sdk/tools/go-generators.txt" -n 1 go install
@@ -45,6 +46,6 @@ build_programs() {
     need_python
     need_node
     npm run --prefix "$root/sdk/typescript" --silent build:test
-    go build -C "$root/sdk/go" -o "$tools/go/" ./internal/cmd/...
+    go build -C "$root/sdk/go" -buildvcs=false -o "$tools/go/" ./internal/cmd/...
     wait $maven
 }

@@ -1,5 +1,6 @@
 import type { ClientDuplexStream, StatusObject } from "@grpc/grpc-js";
 
+import type { Connection } from "./connection.js";
 import { fromFrame, MAY_HAVE_RUN, MeshError } from "./errors.js";
 import { MAX_OPEN_CALLS, MAX_PAYLOAD_BYTES, Outbox, PART_LENGTH } from "./frames.js";
 import type { Progress } from "./generated/skillway/v1/call.js";
@@ -10,7 +11,8 @@ import {
   type InvokeStreamResponse,
   RouterService,
 } from "./generated/skillway/v1/router.js";
-import type { Connection, Peers } from "./peers.js";
+import { atLimit, type Limits } from "./limits.js";
+import type { Peers } from "./peers.js";
 
 /** An open stream keeps Node running, so one with no calls is closed after this long. */
 const IDLE_MS = 250;
@@ -22,7 +24,7 @@ interface OpenCall {
   resolve(response: InvokeResponse): void;
   reject(error: unknown): void;
   onProgress?: (progress: Progress) => void;
-  release?: () => void;
+  release(): void;
   output: string;
   sent: boolean;
 }
@@ -42,11 +44,8 @@ export class CallStream {
   constructor(routers: Peers) {
     const { path, requestSerialize, responseDeserialize } = RouterService.invokeStream;
     this.connection = routers.connection();
-    this.#rpc = this.connection.client.makeBidiStreamRequest(
-      path,
-      requestSerialize,
-      responseDeserialize,
-      routers.metadata(),
+    this.#rpc = this.connection.open((client) =>
+      client.makeBidiStreamRequest(path, requestSerialize, responseDeserialize, routers.metadata()),
     );
     this.#outbox = new Outbox<InvokeStreamRequest>(this.#rpc, {
       part: (id, argumentsPart) => ({ id, argumentsPart }),
@@ -66,21 +65,15 @@ export class CallStream {
     });
   }
 
-  call(request: InvokeRequest, onProgress?: OpenCall["onProgress"], signal?: AbortSignal): Promise<InvokeResponse> {
+  call(request: InvokeRequest, onProgress: OpenCall["onProgress"], limits: Limits): Promise<InvokeResponse> {
     return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
       if (!this.takesCalls) throw new MeshError("UNAVAILABLE", "the router closed the stream");
       if (this.#calls.size >= MAX_OPEN_CALLS) {
         throw new MeshError("OVERLOADED", `a client has ${MAX_OPEN_CALLS} open calls at most`);
       }
       const id = ++this.#lastId;
-      const call: OpenCall = { resolve, reject, onProgress, output: "", sent: false };
-      this.#calls.set(id, call);
-      if (signal) {
-        const abort = () => this.#close(id, true)?.reject(signal.reason);
-        signal.addEventListener("abort", abort);
-        call.release = () => signal.removeEventListener("abort", abort);
-      }
+      const release = atLimit(limits, (reason) => this.#close(id, true)?.reject(reason));
+      this.#calls.set(id, { resolve, reject, onProgress, release, output: "", sent: false });
       const { argumentsJson } = request;
       if (argumentsJson.length <= PART_LENGTH) this.#outbox.push({ id, call: request });
       else this.#outbox.pushInPieces(id, argumentsJson, { id, call: { ...request, argumentsJson: "" } });
@@ -103,7 +96,7 @@ export class CallStream {
   #close(id: number, cancel = false): OpenCall | undefined {
     const call = this.#calls.get(id);
     this.#calls.delete(id);
-    call?.release?.();
+    call?.release();
     if (cancel || !call?.sent) {
       this.#outbox.discardPieces(id);
       this.#outbox.push({ id, cancel: {} });
@@ -137,7 +130,7 @@ export class CallStream {
   #end(cause: string): void {
     clearTimeout(this.#idleTimer);
     for (const call of this.#calls.values()) {
-      call.release?.();
+      call.release();
       call.reject(call.sent ? new StreamLost(cause) : new MeshError("UNAVAILABLE", cause));
     }
     this.#calls.clear();

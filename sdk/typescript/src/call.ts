@@ -23,6 +23,10 @@ export interface Answer<Output = unknown> extends InvokeResponse {
 /** Arguments; a string is JSON text, and is sent as it is. */
 export type Arguments = object | string;
 
+export function jsonText(input: Arguments): string {
+  return typeof input === "string" ? input : stringifyJson(input);
+}
+
 export function requestFor(skill: string, input: Arguments, options: CallOptions): InvokeRequest {
   const request = InvokeRequest.fromPartial(options);
   request.skill = skill;
@@ -33,7 +37,7 @@ export function requestFor(skill: string, input: Arguments, options: CallOptions
   if (InvokeRequest.encode(request).finish().length > ENVELOPE_BYTES / 2) {
     throw new MeshError("TOO_LARGE", "the call's names, ids and credentials are over 128 KiB", { blame: "caller" });
   }
-  request.argumentsJson = typeof input === "string" ? input : stringifyJson(input);
+  request.argumentsJson = jsonText(input);
   return request;
 }
 

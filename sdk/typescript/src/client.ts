@@ -1,27 +1,32 @@
 import { type Answer, answerFor, type Arguments, type CallOptions, requestFor } from "./call.js";
-import { CallStream, StreamLost } from "./call-stream.js";
-import { hasReason, MAY_HAVE_RUN, MeshError, outcomeUnknown } from "./errors.js";
-import { MAX_TIMER_MS } from "./frames.js";
+import { hasReason, MeshError, outcomeUnknown } from "./errors.js";
 import { type Approval, ApprovalState } from "./generated/skillway/v1/approval.js";
 import type { FileContent } from "./generated/skillway/v1/call.js";
 import type { PlanReport } from "./generated/skillway/v1/plan.js";
 import * as wire from "./generated/skillway/v1/router.js";
-import { AskRequest, type AskResponse, SelectRequest, type SelectResponse } from "./generated/skillway/v1/selection.js";
+import {
+  AskRequest,
+  type AskResponse,
+  FeedbackRequest,
+  FeedbackResponse,
+  SelectRequest,
+  type SelectResponse,
+  type Verdict,
+} from "./generated/skillway/v1/selection.js";
 import { stringifyJson } from "./json.js";
+import { within } from "./limits.js";
 import { Peers, type RequestOptions } from "./peers.js";
 import { type PlanOptions, runPlan } from "./plans.js";
+import { findRouter, Session } from "./session.js";
 import { addresses, readTls, setting, type Tls } from "./settings.js";
 import { callsIn, messagesFor, type ToolCall, type ToolFormat } from "./tools.js";
 
 /** How long one router may take over a request that runs no skill. */
 const PATIENCE_MS = 30_000;
-const OPEN_PATIENCE_MS = 3000;
 /** A router that has just started holds a selection for up to a minute, and an LLM may then take its time. */
 const SELECT_PATIENCE_MS = 120_000;
-/** How often a call is moved to another router. */
-const MAX_MOVES = 4;
-/** The router gets this long past the deadline to report it, as its error has the run id. */
-const DEADLINE_GRACE_MS = 250;
+const VERDICTS_A_REQUEST = 500;
+const SKILLS_A_PAGE = 1000;
 
 const { RouterService } = wire;
 
@@ -45,18 +50,18 @@ function withKnown<Options extends { known?: object }>(text: string, options: Op
 export class Client {
   readonly #routers: Peers;
   readonly #unary: RequestOptions;
-  #stream?: CallStream;
-  #opening?: Promise<CallStream>;
+  readonly #session: Session;
 
   constructor({ router, token, tls, userToken }: ClientOptions = {}) {
     const routers = addresses(router ?? setting("ROUTER", "http://127.0.0.1:7400"));
     this.#routers = new Peers(routers, token ?? setting("TOKEN"), readTls(tls));
+    this.#session = new Session(this.#routers);
     this.#unary = { patienceMs: PATIENCE_MS, userToken };
   }
 
   /** Disconnects once the open calls have ended. An idle client does not keep Node running, so this is optional. */
   close(): void {
-    this.#stream?.retire();
+    this.#session.close();
     this.#routers.abandon();
   }
 
@@ -75,7 +80,7 @@ export class Client {
     request.userToken ||= this.#unary.userToken ?? "";
     const { onProgress, waitForApprovalMs, signal = options.parent?.signal } = options;
     try {
-      return answerFor(await this.#sendInTime(request, onProgress, signal));
+      return answerFor(await this.#session.call(request, onProgress, signal));
     } catch (error) {
       if (!waitForApprovalMs || !hasReason(error, "NEEDS_APPROVAL")) throw error;
       const { approvalId } = error;
@@ -84,7 +89,7 @@ export class Client {
         userToken: request.userToken,
       });
       if (state === ApprovalState.APPROVAL_STATE_PENDING) throw error;
-      return answerFor(await this.#sendInTime({ ...request, approvalId }, onProgress, signal));
+      return answerFor(await this.#session.call({ ...request, approvalId }, onProgress, signal));
     }
   }
 
@@ -101,7 +106,7 @@ export class Client {
   async ask(text: string, options: InWords<AskRequest> = {}): Promise<AskResponse> {
     const request = AskRequest.create(withKnown(text, options));
     const patienceMs = request.timeoutMs ? request.timeoutMs + 1000 : Infinity;
-    await this.#findRouter();
+    await within(options, () => findRouter(this.#routers));
     try {
       const limits = { ...this.#unary, patienceMs, signal: options.signal, once: true };
       return await this.#routers.request(RouterService.ask, request, limits);
@@ -110,9 +115,21 @@ export class Client {
     }
   }
 
+  /** Confirms or corrects picks, and resolves when that is in effect. Needs the scope `feedback`. */
+  async feedback(verdicts: Partial<Verdict>[]): Promise<FeedbackResponse> {
+    const all = FeedbackResponse.create();
+    for (let start = 0; start < verdicts.length; start += VERDICTS_A_REQUEST) {
+      const request = FeedbackRequest.create({ verdicts: verdicts.slice(start, start + VERDICTS_A_REQUEST) });
+      const { ids, notice } = await this.#routers.request(RouterService.feedback, request, this.#unary);
+      all.ids.push(...ids);
+      all.notice ||= notice;
+    }
+    return all;
+  }
+
   /** Checks and runs a plan. If the router is lost, one with a key goes on at another; others end in OUTCOME_UNKNOWN. */
   runPlan(plan: Arguments, options: PlanOptions = {}): Promise<PlanReport> {
-    return runPlan(this.#routers, () => this.#findRouter(), plan, { userToken: this.#unary.userToken, ...options });
+    return runPlan(this.#routers, plan, { userToken: this.#unary.userToken, ...options });
   }
 
   /** The `tools` of a request to an LLM provider: the shortlist for `text`, or else every skill. */
@@ -149,7 +166,7 @@ export class Client {
   }
 
   async #pages(fields: Partial<wire.ListSkillsRequest>): Promise<wire.ListSkillsResponse[]> {
-    const request = wire.ListSkillsRequest.create(fields);
+    const request = wire.ListSkillsRequest.create({ ...fields, pageSize: SKILLS_A_PAGE });
     const pages = [];
     do {
       const page = await this.#routers.request(RouterService.listSkills, request, this.#unary);
@@ -157,6 +174,12 @@ export class Client {
       request.pageToken = page.nextPageToken;
     } while (request.pageToken);
     return pages;
+  }
+
+  /** The list of skills, then every change to it. When the router goes away it throws UNAVAILABLE. */
+  async *watchSkills({ signal }: Pick<CallOptions, "signal"> = {}): AsyncGenerator<wire.WatchSkillsResponse> {
+    await within({ signal }, () => findRouter(this.#routers));
+    yield* this.#routers.follow(RouterService.watchSkills, {}, { ...this.#unary, signal });
   }
 
   /** One skill with its whole contract. */
@@ -198,67 +221,4 @@ export class Client {
     const request = wire.ConfirmApprovalRequest.create({ id, user, confirmed });
     return (await this.#routers.request(RouterService.confirmApproval, request, this.#unary)).approval!;
   }
-
-  #sendInTime(request: wire.InvokeRequest, onProgress: CallOptions["onProgress"], signal?: AbortSignal) {
-    if (!request.timeoutMs) return this.#send(request, onProgress, signal);
-    const late = new AbortController();
-    const facts = { ...MAY_HAVE_RUN, status: "timeout" } as const;
-    const expire = () => late.abort(new MeshError("TIMEOUT", "no router answered by the deadline", facts));
-    const timer = setTimeout(expire, Math.min(request.timeoutMs + DEADLINE_GRACE_MS, MAX_TIMER_MS));
-    const either = signal ? AbortSignal.any([signal, late.signal]) : late.signal;
-    return this.#send(request, onProgress, either).finally(() => clearTimeout(timer));
-  }
-
-  /** Sends the call again only when it was never sent, the router says that it never began, or it has a key. */
-  async #send(request: wire.InvokeRequest, onProgress: CallOptions["onProgress"], signal?: AbortSignal) {
-    const deadline = request.timeoutMs && Date.now() + request.timeoutMs;
-    let lost: MeshError | undefined;
-    for (let moves = 0; ; moves++) {
-      let stream: CallStream | undefined;
-      try {
-        stream = this.#stream?.takesCalls ? this.#stream : await unlessAborted(this.#reopen(), signal);
-        const timed = deadline ? { ...request, timeoutMs: Math.max(1, deadline - Date.now()) } : request;
-        return await stream.call(timed, onProgress, signal);
-      } catch (error) {
-        if (error instanceof StreamLost) {
-          lost = outcomeUnknown(error);
-          if (!request.idempotencyKey || moves === MAX_MOVES) throw lost;
-        } else if (!(error instanceof MeshError) || error.handler !== "never_ran") {
-          throw error;
-        } else if (!stream || error.reason !== "UNAVAILABLE" || moves === MAX_MOVES) {
-          // A refusal of a later try says nothing of the one that was lost.
-          throw lost ?? error;
-        }
-        stream?.retire();
-      }
-    }
-  }
-
-  #reopen(): Promise<CallStream> {
-    const open = async () => {
-      if (this.#stream && !this.#stream.idled) this.#routers.abandon(this.#stream.connection);
-      await this.#findRouter();
-      return (this.#stream = new CallStream(this.#routers));
-    };
-    return (this.#opening ??= open().finally(() => (this.#opening = undefined)));
-  }
-
-  /** Connects with a harmless request: gRPC does not tell a refused connection from one that broke mid-call. */
-  async #findRouter(): Promise<void> {
-    try {
-      const probe = wire.ListSkillsRequest.create({ pageSize: 1 });
-      await this.#routers.request(RouterService.listSkills, probe, { patienceMs: OPEN_PATIENCE_MS });
-    } catch (error) {
-      throw Object.assign(error as MeshError, { status: "rejected", handler: "never_ran" });
-    }
-  }
-}
-
-function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal?.reason as Error);
-    if (signal?.aborted) abort();
-    signal?.addEventListener("abort", abort);
-    void work.then(resolve, reject).finally(() => signal?.removeEventListener("abort", abort));
-  });
 }

@@ -1,6 +1,7 @@
-import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import type { StatusObject } from "@grpc/grpc-js";
 
+import { BadRequest, ErrorInfo, RetryInfo } from "./generated/google/rpc/error_details.js";
+import { Status } from "./generated/google/rpc/status.js";
 import type { Reason } from "./generated/reasons.js";
 import { Blame, type Error as WireError, Handler, RunStatus, type Violation } from "./generated/skillway/v1/call.js";
 
@@ -93,55 +94,24 @@ export function fromFrame(wire: WireError): MeshError {
   return new MeshError(wire.reason, wire.message, facts);
 }
 
-/** A protobuf message read by field number, which is all that the few google.rpc error details need. */
-class Fields {
-  readonly #fields: [number, Uint8Array | number][] = [];
-
-  constructor(bytes: Uint8Array = new Uint8Array()) {
-    const reader = new BinaryReader(bytes);
-    while (reader.pos < reader.len) {
-      const [field, type] = reader.tag();
-      if (type === WireType.LengthDelimited) this.#fields.push([field, reader.bytes()]);
-      else if (type === WireType.Varint) this.#fields.push([field, Number(reader.int64())]);
-      else reader.skip(type);
-    }
-  }
-
-  #all(wanted: number): (Uint8Array | number)[] {
-    return this.#fields.filter(([field]) => field === wanted).map(([, value]) => value);
-  }
-
-  messages(field: number): Fields[] {
-    return this.#all(field).map((value) => new Fields(value as Uint8Array));
-  }
-
-  text(field: number): string {
-    return new TextDecoder().decode(this.#all(field)[0] as Uint8Array | undefined);
-  }
-
-  number(field: number): number {
-    return Number(this.#all(field)[0] ?? 0);
-  }
-}
-
 /** A status without the mesh's ErrorInfo comes from the transport, and proves nothing about the handler. */
 export function fromStatus(status: StatusObject): MeshError {
-  const details = new Fields(status.metadata.get("grpc-status-details-bin")[0] as Buffer | undefined).messages(3);
-  const detail = (type: string) => details.find((any) => any.text(1).endsWith(`/google.rpc.${type}`))?.messages(2)[0];
-  const info = detail("ErrorInfo");
-  if (info?.text(2) !== "skillway") return new MeshError("UNAVAILABLE", status.details, MAY_HAVE_RUN);
-  const metadata = new Map(info.messages(3).map((entry) => [entry.text(1), entry.text(2)]));
-  const delay = detail("RetryInfo")?.messages(1)[0];
-  const violations = detail("BadRequest")?.messages(1) ?? [];
-  return new MeshError(info.text(1), status.details, {
-    ...labels(metadata.get("status"), metadata.get("blame"), metadata.get("handler")),
-    runId: metadata.get("run_id") ?? "",
-    approvalId: metadata.get("approval_id") ?? "",
-    fallbackMessage: metadata.get("fallback_message") ?? "",
-    lastState: metadata.get("last_state") ?? "",
-    lastEvent: metadata.get("last_event") ?? "",
-    leader: metadata.get("leader") ?? "",
-    retryAfterMs: delay ? delay.number(1) * 1000 + delay.number(2) / 1e6 : 0,
-    violations: violations.map((violation) => ({ path: violation.text(1), expected: violation.text(2) })),
+  const { details } = Status.decode((status.metadata.get("grpc-status-details-bin")[0] as Buffer) ?? Buffer.alloc(0));
+  const detail = (type: string) =>
+    details.find(({ typeUrl }) => typeUrl.endsWith(`/google.rpc.${type}`))?.value ?? Buffer.alloc(0);
+  const { domain, reason, metadata } = ErrorInfo.decode(detail("ErrorInfo"));
+  if (domain !== "skillway") return new MeshError("UNAVAILABLE", status.details, MAY_HAVE_RUN);
+  const { retryDelay } = RetryInfo.decode(detail("RetryInfo"));
+  const { fieldViolations } = BadRequest.decode(detail("BadRequest"));
+  return new MeshError(reason, status.details, {
+    ...labels(metadata.status, metadata.blame, metadata.handler),
+    runId: metadata.run_id ?? "",
+    approvalId: metadata.approval_id ?? "",
+    fallbackMessage: metadata.fallback_message ?? "",
+    lastState: metadata.last_state ?? "",
+    lastEvent: metadata.last_event ?? "",
+    leader: metadata.leader ?? "",
+    retryAfterMs: retryDelay ? retryDelay.seconds * 1000 + retryDelay.nanos / 1e6 : 0,
+    violations: fieldViolations.map(({ field, description }) => ({ path: field, expected: description })),
   });
 }

@@ -5,13 +5,10 @@ export const ENVELOPE_BYTES = 256 << 10;
 export const MAX_OPEN_CALLS = 16_384;
 export const PART_LENGTH = 32 << 10;
 
-/** A longer delay makes `setTimeout` fire at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
-
 const MAX_QUEUED_FRAMES = 4096;
 const MAX_QUEUED_LENGTH = 16 << 20;
 
-/** For both ends. No keepalive: Node fails a ping on a draining connection, and grpc-js then drops its calls. */
+/** For both ends. `Connection` tells why there is no keepalive. */
 export const GRPC_OPTIONS = {
   "grpc.max_receive_message_length": MAX_PAYLOAD_BYTES + ENVELOPE_BYTES,
   "grpc.enable_channelz": 0,

@@ -6,8 +6,14 @@ export { MeshError, RetryableError, SetupError, SkillError } from "./errors.js";
 export type { Reason } from "./generated/reasons.js";
 export { type Approval, ApprovalState } from "./generated/skillway/v1/approval.js";
 export { type Progress, RunStatus } from "./generated/skillway/v1/call.js";
-export type { Skill as SkillListing } from "./generated/skillway/v1/router.js";
-export { AskOutcome, type AskResponse, type SelectResponse } from "./generated/skillway/v1/selection.js";
+export type { Skill as SkillListing, WatchSkillsResponse } from "./generated/skillway/v1/router.js";
+export {
+  AskOutcome,
+  type AskResponse,
+  type SelectResponse,
+  TaskOutcome,
+  type Verdict,
+} from "./generated/skillway/v1/selection.js";
 export { type PlanReport, PlanStatus, StepState } from "./generated/skillway/v1/plan.js";
 export type { PlanOptions } from "./plans.js";
 export type { ToolFormat } from "./tools.js";

@@ -1,28 +1,9 @@
 import * as grpc from "@grpc/grpc-js";
 
-import { fromStatus, hasReason, MeshError, SetupError } from "./errors.js";
-import { GRPC_OPTIONS } from "./frames.js";
+import { Connection, type Method } from "./connection.js";
+import { fromStatus, hasReason, MAY_HAVE_RUN, MeshError, SetupError } from "./errors.js";
+import { atLimit } from "./limits.js";
 import { address, type Address, type TlsFiles, urlOf } from "./settings.js";
-
-const CHANNEL_OPTIONS: grpc.ChannelOptions = {
-  ...GRPC_OPTIONS,
-  // A new channel must connect now, rather than share the last one's backoff.
-  "grpc.use_local_subchannel_pool": 1,
-  "grpc.enable_http_proxy": 0,
-  "grpc.enable_retries": 0,
-  "grpc.service_config": '{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}',
-};
-
-interface Method<Request, Response> {
-  path: string;
-  requestSerialize: (request: Request) => Buffer;
-  responseDeserialize: (bytes: Buffer) => Response;
-}
-
-export interface Connection {
-  client: grpc.Client;
-  address: Address;
-}
 
 export interface RequestOptions {
   /** How long one server may take. */
@@ -57,12 +38,7 @@ export class Peers {
   }
 
   connection(): Connection {
-    if (this.#current) return this.#current;
-    const address = this.#leader ?? this.#addresses[0]!;
-    const { ca, key, cert } = this.#tls;
-    const credentials = address.tls ? grpc.credentials.createSsl(ca, key, cert) : grpc.credentials.createInsecure();
-    const client = new grpc.Client(`dns:${address.host}:${address.port}`, credentials, CHANNEL_OPTIONS);
-    return (this.#current = { client, address });
+    return (this.#current ??= new Connection(this.#leader ?? this.#addresses[0]!, this.#tls));
   }
 
   /** Moves later requests to another server. Those that have been sent go on. */
@@ -71,7 +47,7 @@ export class Peers {
     this.#current = undefined;
     this.#leader = leader ? address(leader) : undefined;
     this.#addresses.sort((a, b) => Number(a === connection.address) - Number(b === connection.address));
-    connection.client.close();
+    connection.close();
   }
 
   /** Makes a unary request, leaving a server that is unavailable, does not lead, or is too slow. */
@@ -95,31 +71,53 @@ export class Peers {
     }
   }
 
+  /** The messages of a server's stream, which is for the reader to close: any other end is an error. */
+  async *follow<Request, Response>(
+    { path, requestSerialize, responseDeserialize }: Method<Request, Response>,
+    request: Request,
+    { userToken, signal }: Pick<RequestOptions, "userToken" | "signal">,
+  ): AsyncGenerator<Response, never> {
+    signal?.throwIfAborted();
+    const [connection, metadata] = [this.connection(), this.metadata(userToken)];
+    const rpc = connection.open((client) =>
+      client.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, metadata),
+    );
+    let failure = new MeshError("UNAVAILABLE", "the stream ended early", MAY_HAVE_RUN);
+    rpc.on("error", () => {});
+    rpc.on("status", (status: grpc.StatusObject) => {
+      if (status.code !== grpc.status.OK) failure = fromStatus(status);
+    });
+    const release = atLimit({ signal }, () => rpc.cancel());
+    try {
+      for await (const message of rpc) yield message as Response;
+    } catch {
+      // The status tells the same.
+    } finally {
+      release();
+      rpc.cancel();
+    }
+    signal?.throwIfAborted();
+    if (failure.reason === "UNAVAILABLE") this.abandon(connection);
+    throw failure;
+  }
+
   #send<Request, Response>(
-    { client }: Connection,
+    connection: Connection,
     { path, requestSerialize, responseDeserialize }: Method<Request, Response>,
     request: Request,
     { patienceMs, userToken, signal }: RequestOptions,
   ): Promise<Response> {
     return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
+      const [metadata, limits] = [this.metadata(userToken), { deadline: Date.now() + patienceMs }];
+      const release = atLimit({ signal }, () => rpc.cancel());
       const settle = (error: grpc.ServiceError | null, response?: Response) => {
-        signal?.removeEventListener("abort", cancel);
+        release();
         if (error) reject(fromStatus(error));
         else resolve(response!);
       };
-      const [metadata, limits] = [this.metadata(userToken), { deadline: Date.now() + patienceMs }];
-      const call = client.makeUnaryRequest(
-        path,
-        requestSerialize,
-        responseDeserialize,
-        request,
-        metadata,
-        limits,
-        settle,
+      const rpc = connection.open((client) =>
+        client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, metadata, limits, settle),
       );
-      const cancel = () => call.cancel();
-      signal?.addEventListener("abort", cancel);
     });
   }
 }

@@ -1,8 +1,9 @@
 import { Context } from "./context.js";
 import { RetryableError, SkillError } from "./errors.js";
-import { clip, MAX_PAYLOAD_BYTES, MAX_TIMER_MS } from "./frames.js";
+import { clip, MAX_PAYLOAD_BYTES } from "./frames.js";
 import type { Progress } from "./generated/skillway/v1/call.js";
 import { type ExecuteRequest, ExecuteResponse, Failure, FailureKind } from "./generated/skillway/v1/worker.js";
+import { after } from "./limits.js";
 import type { Skill } from "./skill.js";
 
 const MAX_FAILURE_BYTES = 16 << 10;
@@ -59,7 +60,7 @@ export class Runner {
       context.cancel(new DOMException(message, "TimeoutError"));
       end(() => Failure.create({ kind: FailureKind.FAILURE_KIND_TIMEOUT, message }));
     };
-    const timer = setTimeout(expire, Math.min(context.timeoutMs || 30_000, MAX_TIMER_MS));
+    const timer = after(context.deadline - Date.now(), expire);
     // A handler that outlives its call still counts against the limits.
     const release = (outcome: () => string | Failure) => {
       entry.running--;

@@ -6,8 +6,9 @@ import { Server } from "@grpc/grpc-js";
 
 import { buildId } from "./build-id.js";
 import { MeshError, SetupError } from "./errors.js";
-import { GRPC_OPTIONS, MAX_TIMER_MS } from "./frames.js";
+import { GRPC_OPTIONS } from "./frames.js";
 import { WorkerService } from "./generated/skillway/v1/worker.js";
+import { after } from "./limits.js";
 import { bind } from "./listen.js";
 import { Peers } from "./peers.js";
 import { Registration } from "./registration.js";
@@ -60,9 +61,10 @@ export class Worker {
       await stopped;
       await running.stop();
     } catch (error) {
-      const known = error instanceof SetupError || error instanceof MeshError;
-      if (known) console.error(`skillway: ${error.message}`);
-      if (known) process.exit(1);
+      if (error instanceof SetupError || error instanceof MeshError) {
+        console.error(`skillway: ${error.message}`);
+        process.exit(1);
+      }
       if (!stop.signal.aborted || (error as Error | undefined)?.name !== "AbortError") throw error;
     }
     process.exit(0);
@@ -81,9 +83,7 @@ export class Worker {
       service.drain();
       const closed = new Promise((resolve) => server.tryShutdown(resolve));
       let timer;
-      const late = new Promise(
-        (resolve) => (timer = setTimeout(resolve, Math.min(settings.drainTimeMs, MAX_TIMER_MS), true)),
-      );
+      const late = new Promise((resolve) => (timer = after(settings.drainTimeMs, () => resolve(true))));
       if (await Promise.race([closed.then(() => runner.idle()), late])) {
         console.warn("skillway: stopping with calls still running");
       }

@@ -18,6 +18,13 @@ async function carryOut(order: Order, signal: AbortSignal): Promise<unknown> {
   if (op === "select") return (await client.select(text)).pick;
   if (op === "tools") return client.tools(skill as ToolFormat, text || undefined);
   if (op === "tool_calls") return client.runToolCalls(skill as ToolFormat, order.arguments);
+  if (op === "feedback") return (await client.feedback(text.split(",").map((text) => ({ text, skill })))).ids;
+  if (op === "watch") {
+    for await (const { changed, removed } of client.watchSkills({ signal })) {
+      for (const { name } of changed) say({ id, progress: `+${name}` });
+      for (const name of removed) say({ id, progress: `-${name}` });
+    }
+  }
   if (op === "plan") {
     const onEvent = () => say({ id, progress: "" });
     return (await client.runPlan(order.arguments, { idempotencyKey: order.key, onEvent })).outputJson;

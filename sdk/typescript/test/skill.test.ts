@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { inspect } from "node:util";
 
+import { isInteger, parse } from "lossless-json";
 import { Context, parseJson, SetupError, skill, stringifyJson, Worker } from "skillway";
 import { z } from "zod";
 
@@ -31,6 +32,45 @@ test("integers and dates arrive as the schema has them, at any depth", async () 
 test("an integer that a number would round is refused", async () => {
   const rounding = skill({ name: "rounding", input: z.object({ id: z.number() }) }, ({ id }) => id);
   await assert.rejects(rounding.test({ id: 9007199254740993n }), /\/id: .*bigint/);
+});
+
+test("a number and a bigint stand for each other only when no digit changes", async () => {
+  const input = z.object({ amount: z.number().optional(), id: z.bigint().optional(), page: z.bigint().catch(1n) });
+  const same = skill({ name: "same", input }, (value) => value);
+  assert.deepEqual(await same.test({ amount: 1e20, page: 7 }), { amount: 10n ** 20n, page: 7 });
+  await assert.rejects(same.test({ id: 1e30 }), /\/id: /);
+});
+
+test("a recursive union is converted by its tag, without trying every branch at every depth", async () => {
+  type Term = { op: "leaf"; n: bigint } | { op: "not" | "abs"; of: Term };
+  const term: z.ZodType<Term> = z.lazy(() =>
+    z.discriminatedUnion("op", [
+      z.object({ op: z.literal("not"), of: term }),
+      z.object({ op: z.literal("abs"), of: term }),
+      z.object({ op: z.literal("leaf"), n: z.bigint() }),
+    ]),
+  );
+  const leaf = (term: Term): string => (term.op === "leaf" ? typeof term.n : leaf(term.of));
+  const deep = Array.from({ length: 60 }).reduce<object>((of) => ({ op: "abs", of }), { op: "leaf", n: 1 });
+  assert.equal(await skill({ name: "leaf", input: term }, leaf).test(deep), "bigint");
+});
+
+test("JSON is read as another exact parser reads it", () => {
+  const big = "12345678901234567890";
+  const strings = ["", big, `:${big},`, `"${big}`, `${big}"`, "\\", `\\"[${big}]\\\\`].map((text) =>
+    JSON.stringify(text),
+  );
+  const numbers = ["9007199254740991", "9007199254740992", big, `0.${big}`, `${big}.5`, `${big}e1`, `1e-${big}`];
+  const values = [...strings, ...numbers, ...numbers.map((number) => `-${number}`)];
+  const exactly = (text: string) => (isInteger(text) && !Number.isSafeInteger(+text) ? BigInt(text) : +text);
+  for (const key of strings) {
+    for (const text of values.flatMap((a) => [a, ...values.map((b) => `{${key} : [${a},\n${b}]}`)])) {
+      assert.deepEqual(parseJson(text), parse(text, null, exactly), text);
+    }
+  }
+  for (const broken of [`{${big}:1}`, `[0${big}]`, `[--${big}]`, `["${big}]`]) {
+    assert.throws(() => parseJson(broken), SyntaxError);
+  }
 });
 
 test("members that the output schema lacks are left out", async () => {
