@@ -16,10 +16,18 @@ type openCall struct {
 	// progress drops reports when the caller falls behind, so that it holds up no other call.
 	progress chan *wire.Progress
 	ended    chan struct{}
-	output   []byte
+	output   pieces
 	sent     bool
 	response *wire.InvokeResponse
 	err      error
+}
+
+// outcome runs on the caller's goroutine, so that joining a large result holds up no other call.
+func (c *openCall) outcome() (*wire.InvokeResponse, error) {
+	if c.response != nil {
+		c.response.OutputJson = c.output.join(c.response.OutputJson)
+	}
+	return c.response, c.err
 }
 
 // callStream carries many calls on one InvokeStream.
@@ -87,12 +95,12 @@ func (s *callStream) call(ctx context.Context, request *wire.InvokeRequest, onPr
 			for len(call.progress) > 0 {
 				onProgress(<-call.progress)
 			}
-			return call.response, call.err
+			return call.outcome()
 		case <-ctx.Done():
 			s.mu.Lock()
 			s.end(id, nil, ctx.Err(), true)
 			s.mu.Unlock()
-			return call.response, call.err
+			return call.outcome()
 		}
 	}
 }
@@ -192,12 +200,11 @@ func (s *callStream) take(response *wire.InvokeStreamResponse) {
 	}
 	switch frame := response.Frame.(type) {
 	case *wire.InvokeStreamResponse_Result:
-		frame.Result.OutputJson = string(call.output) + frame.Result.OutputJson
 		s.end(response.Id, frame.Result, nil, false)
 	case *wire.InvokeStreamResponse_Error:
 		s.end(response.Id, nil, fromFrame(frame.Error), false)
 	case *wire.InvokeStreamResponse_OutputPart:
-		if call.output = append(call.output, frame.OutputPart...); len(call.output) > maxPayloadBytes {
+		if call.output.add(frame.OutputPart); call.output.bytes > maxPayloadBytes {
 			s.end(response.Id, nil, mayHaveRun(ErrTooLarge, "the result is over 64 MiB"), true)
 		}
 	case *wire.InvokeStreamResponse_Progress:

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
+	"iter"
+	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
 	wire "skillway.example/sdk/skillwayv1"
@@ -15,11 +16,13 @@ import (
 
 const (
 	// How long one router may take over a request that runs no skill.
-	patience     = 30 * time.Second
-	openPatience = 3 * time.Second
+	patience = 30 * time.Second
 	// A router that has just started holds a selection for up to a minute, and an LLM may then take its time.
 	selectPatience = 2 * time.Minute
 	askPatience    = 24 * time.Hour
+
+	verdictsARequest = 500
+	skillsAPage      = 1000
 )
 
 // ClientOptions says which routers to call, and as whom. A setting left zero comes from its SKILLWAY_* variable.
@@ -34,21 +37,6 @@ type ClientOptions struct {
 type Client struct {
 	*session
 	userToken string
-}
-
-type session struct {
-	routers *peers
-	stream  atomic.Pointer[callStream]
-
-	mu      sync.Mutex
-	opening *opening
-}
-
-// opening is one attempt to open the stream, whose outcome all who wait for it share.
-type opening struct {
-	done   chan struct{}
-	stream *callStream
-	err    error
 }
 
 // NewClient checks the settings. It does not connect.
@@ -104,9 +92,22 @@ func (c *Client) Ask(ctx context.Context, request *wire.AskRequest) (*wire.AskRe
 	return response, err
 }
 
+// Feedback confirms or corrects picks, and returns when that is in effect. It needs the scope feedback.
+func (c *Client) Feedback(ctx context.Context, verdicts ...*wire.Verdict) (*wire.FeedbackResponse, error) {
+	all := &wire.FeedbackResponse{}
+	for some := range slices.Chunk(verdicts, verdictsARequest) {
+		stored, err := unary[wire.FeedbackResponse](ctx, c, wire.Router_Feedback_FullMethodName, &wire.FeedbackRequest{Verdicts: some})
+		if err != nil {
+			return nil, err
+		}
+		all.Ids, all.Notice = append(all.Ids, stored.Ids...), cmp.Or(stored.Notice, all.Notice)
+	}
+	return all, nil
+}
+
 // ListSkills returns every skill that this caller may call; with tags, only those that have one of them.
 func (c *Client) ListSkills(ctx context.Context, tags ...string) (skills []*wire.Skill, err error) {
-	request := &wire.ListSkillsRequest{Tags: tags, PageSize: 1000}
+	request := &wire.ListSkillsRequest{Tags: tags, PageSize: skillsAPage}
 	for {
 		page, err := unary[wire.ListSkillsResponse](ctx, c, wire.Router_ListSkills_FullMethodName, request)
 		if err != nil {
@@ -115,6 +116,16 @@ func (c *Client) ListSkills(ctx context.Context, tags ...string) (skills []*wire
 		skills = append(skills, page.Skills...)
 		if request.PageToken = page.NextPageToken; request.PageToken == "" {
 			return skills, nil
+		}
+	}
+}
+
+// WatchSkills yields the list of skills, then every change to it. When the router goes away it ends in [ErrUnavailable].
+func (c *Client) WatchSkills(ctx context.Context) iter.Seq2[*wire.WatchSkillsResponse, error] {
+	return func(yield func(*wire.WatchSkillsResponse, error) bool) {
+		more := func(change *wire.WatchSkillsResponse) bool { return yield(change, nil) }
+		if err := follow(ctx, c, wire.RouterClient.WatchSkills, &wire.WatchSkillsRequest{}, more); err != nil {
+			yield(nil, err)
 		}
 	}
 }
@@ -175,53 +186,30 @@ func unary[Response any](ctx context.Context, c *Client, method string, request 
 	return response, nil
 }
 
-func (s *session) openStream(ctx context.Context) (*callStream, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
+// follow reads a router's stream for as long as more returns true. Any other end is an error.
+func follow[Request, Response any](
+	ctx context.Context,
+	c *Client,
+	method func(wire.RouterClient, context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Response], error),
+	request Request,
+	more func(*Response) bool,
+) error {
+	if err := c.findRouter(ctx); err != nil {
+		return err
 	}
-	if stream := s.stream.Load(); stream != nil && stream.takesCalls() {
-		return stream, nil
+	conn, err := c.routers.acquire()
+	if err != nil {
+		return err
 	}
-	s.mu.Lock()
-	if s.opening == nil {
-		s.opening = &opening{done: make(chan struct{})}
-		go s.open(s.opening)
+	defer c.routers.release(conn)
+	ctx, cancel := context.WithCancel(c.routers.authorize(c.asUser(ctx)))
+	defer cancel()
+	stream, err := method(wire.NewRouterClient(conn), ctx, request)
+	for err == nil {
+		var response *Response
+		if response, err = stream.Recv(); err == nil && !more(response) {
+			return nil
+		}
 	}
-	attempt := s.opening
-	s.mu.Unlock()
-	select {
-	case <-attempt.done:
-		return attempt.stream, attempt.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (s *session) open(attempt *opening) {
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.opening = nil
-		close(attempt.done)
-	}()
-	if last := s.stream.Load(); last != nil && last.takesCalls() {
-		attempt.stream = last
-		return
-	} else if last != nil {
-		s.routers.abandon(last.conn, "")
-	}
-	if attempt.err = s.findRouter(context.Background()); attempt.err == nil {
-		attempt.stream, attempt.err = openCallStream(s.routers)
-		s.stream.Store(attempt.stream)
-	}
-}
-
-// findRouter connects with a harmless request: gRPC does not tell a refused connection from one that broke mid-call.
-func (s *session) findRouter(ctx context.Context) error {
-	probe := &wire.ListSkillsRequest{PageSize: 1}
-	err := s.routers.request(ctx, openPatience, wire.Router_ListSkills_FullMethodName, probe, &wire.ListSkillsResponse{})
-	if failure, ok := err.(*MeshError); ok {
-		failure.Status, failure.Handler = "rejected", "never_ran"
-	}
-	return err
+	return c.routers.failure(ctx, conn, err)
 }

@@ -3,7 +3,6 @@ package skillway
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"time"
@@ -12,7 +11,7 @@ import (
 	wire "skillway.example/sdk/skillwayv1"
 )
 
-// How often a call is moved to another router.
+// How often a call or a plan is moved to another router.
 const maxMoves = 4
 
 // Request is a call, with all that can be set on it. Its deadline is the context's.
@@ -93,12 +92,13 @@ func (c *Client) prepare(ctx context.Context, r *Request) (string, error) {
 	if parent, ok := ctx.Value(callKey{}).(*Call); ok && r.Traceparent == "" {
 		r.Traceparent, r.Tracestate = parent.Traceparent, parent.Tracestate
 	}
-	if r.Arguments == nil {
-		r.Arguments = json.RawMessage("{}")
-	}
 	arguments, err := encode(r.Arguments)
 	if err != nil {
 		return "", refusal(ErrInvalidArguments, "caller", "the arguments are "+err.Error())
+	}
+	// Nil, or a nil map or pointer.
+	if arguments == "null" {
+		arguments = "{}"
 	}
 	// A frame that cannot be written, or is past the router's limit, would end the stream and the other calls with it.
 	texts := []string{r.Skill, r.User, r.UserToken, r.Conversation, r.IdempotencyKey, r.ApprovalID, r.Traceparent, r.Tracestate}

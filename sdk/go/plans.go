@@ -11,9 +11,16 @@ import (
 // RunPlan checks and runs a plan, calling onEvent, unless it is nil, as its steps begin, progress and end.
 // If the router is lost, a plan with a key goes on at another; one without ends in [ErrOutcomeUnknown].
 func (c *Client) RunPlan(ctx context.Context, request *wire.RunPlanRequest, onEvent func(*wire.RunPlanResponse)) (*wire.PlanReport, error) {
+	var report *wire.PlanReport
+	untilReport := func(event *wire.RunPlanResponse) bool {
+		if report = event.GetReport(); report == nil && onEvent != nil {
+			onEvent(event)
+		}
+		return report == nil
+	}
 	var lost error
 	for moves := 0; ; moves++ {
-		report, err := c.followPlan(ctx, request, onEvent)
+		err := follow(ctx, c, wire.RouterClient.RunPlan, request, untilReport)
 		failure, ok := errors.AsType[*MeshError](err)
 		if !ok {
 			return report, err
@@ -25,27 +32,4 @@ func (c *Client) RunPlan(ctx context.Context, request *wire.RunPlanRequest, onEv
 			return nil, cmp.Or(lost, err)
 		}
 	}
-}
-
-func (c *Client) followPlan(ctx context.Context, request *wire.RunPlanRequest, onEvent func(*wire.RunPlanResponse)) (*wire.PlanReport, error) {
-	if err := c.findRouter(ctx); err != nil {
-		return nil, err
-	}
-	conn, err := c.routers.acquire()
-	if err != nil {
-		return nil, err
-	}
-	defer c.routers.release(conn)
-	ctx, cancel := context.WithCancel(c.routers.authorize(c.asUser(ctx)))
-	defer cancel()
-	events, err := wire.NewRouterClient(conn).RunPlan(ctx, request)
-	for err == nil {
-		var event *wire.RunPlanResponse
-		if event, err = events.Recv(); event.GetReport() != nil {
-			return event.GetReport(), nil
-		} else if err == nil && onEvent != nil {
-			onEvent(event)
-		}
-	}
-	return nil, c.routers.failure(ctx, conn, err)
 }

@@ -24,6 +24,20 @@ type schemaBuilder struct {
 	recursive map[reflect.Type]string
 }
 
+// schemaText returns a json.RawMessage, which is far smaller than a Schema, or nil as schemaOf does.
+func schemaText(of reflect.Type, forArguments bool) (any, error) {
+	schema, err := schemaOf(of)
+	if schema == nil {
+		return nil, err
+	}
+	// Arguments are never null, though a nil map or pointer would be.
+	if forArguments && len(schema.Types) == 2 && schema.Types[0] == "null" {
+		schema.Type, schema.Types = schema.Types[1], nil
+	}
+	text, err := json.Marshal(schema)
+	return json.RawMessage(text), err
+}
+
 // schemaOf returns nil for a type that admits any value.
 func schemaOf(root reflect.Type) (*jsonschema.Schema, error) {
 	b := schemaBuilder{visiting: map[reflect.Type]bool{}, recursive: map[reflect.Type]string{}}

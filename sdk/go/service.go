@@ -91,15 +91,15 @@ type routerStream struct {
 func (s *routerStream) read(rpc wire.Worker_ExecuteStreamServer) {
 	defer s.retire()
 	// Arguments that are coming in pieces; nil once their call has been refused.
-	arriving, arrivingBytes := map[uint64]*strings.Builder{}, 0
-	takePieces := func(id uint64) (text string, refused bool) {
-		pieces, found := arriving[id]
+	arriving, arrivingBytes := map[uint64]*pieces{}, 0
+	takePieces := func(id uint64) (taken pieces, refused bool) {
+		gathered, found := arriving[id]
 		delete(arriving, id)
-		if pieces == nil {
-			return "", found
+		if gathered == nil {
+			return pieces{}, found
 		}
-		arrivingBytes -= pieces.Len()
-		return pieces.String(), false
+		arrivingBytes -= gathered.bytes
+		return *gathered, false
 	}
 	for {
 		request, err := rpc.Recv()
@@ -108,16 +108,15 @@ func (s *routerStream) read(rpc wire.Worker_ExecuteStreamServer) {
 		}
 		switch id := request.Id; frame := request.Frame.(type) {
 		case *wire.ExecuteStreamRequest_Call:
-			if pieces, refused := takePieces(id); !refused {
-				frame.Call.ArgumentsJson = pieces + frame.Call.ArgumentsJson
-				s.start(id, frame.Call)
+			if arguments, refused := takePieces(id); !refused {
+				s.start(id, frame.Call, arguments)
 			}
 		case *wire.ExecuteStreamRequest_ArgumentsPart:
 			if _, found := arriving[id]; !found {
-				arriving[id] = &strings.Builder{}
+				arriving[id] = &pieces{}
 			}
-			if pieces := arriving[id]; pieces != nil {
-				pieces.WriteString(frame.ArgumentsPart)
+			if gathered := arriving[id]; gathered != nil {
+				gathered.add(frame.ArgumentsPart)
 				arrivingBytes += len(frame.ArgumentsPart)
 			}
 			if arrivingBytes > 2*maxPayloadBytes {
@@ -134,7 +133,7 @@ func (s *routerStream) read(rpc wire.Worker_ExecuteStreamServer) {
 	}
 }
 
-func (s *routerStream) start(id uint64, request *wire.ExecuteRequest) {
+func (s *routerStream) start(id uint64, request *wire.ExecuteRequest, arguments pieces) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.retired {
@@ -148,7 +147,10 @@ func (s *routerStream) start(id uint64, request *wire.ExecuteRequest) {
 			s.outbox.Push(id, &wire.ExecuteStreamResponse{Id: id, Frame: &wire.ExecuteStreamResponse_Progress{Progress: progress}}, nil)
 		}
 	}
-	s.runner.spawn(s.serving, func() { s.end(id, s.runner.run(ctx, request, report)) })
+	s.runner.spawn(s.serving, func() {
+		request.ArgumentsJson = arguments.join(request.ArgumentsJson)
+		s.end(id, s.runner.run(ctx, request, report))
+	})
 }
 
 // end forgets a running call, and sends its response if there is one.

@@ -20,23 +20,12 @@ type Skill struct {
 // NewSkill returns a skill whose schemas come from the handler's types, unless the contract has its own.
 // A field is required unless it has omitempty or omitzero, and a `jsonschema:"..."` tag describes it.
 func NewSkill[In, Out any](contract Contract, handler func(context.Context, In) (Out, error)) Skill {
-	var mistake error
-	for _, side := range []struct {
-		schema *any
-		of     reflect.Type
-	}{{&contract.InputSchema, reflect.TypeFor[In]()}, {&contract.OutputSchema, reflect.TypeFor[Out]()}} {
-		if *side.schema != nil {
-			continue
-		}
-		schema, err := schemaOf(side.of)
-		if mistake = errors.Join(mistake, err); schema == nil {
-			continue
-		}
-		// Arguments are never null, though a nil map or pointer would be.
-		if side.schema == &contract.InputSchema && len(schema.Types) == 2 && schema.Types[0] == "null" {
-			schema.Type, schema.Types = schema.Types[1], nil
-		}
-		*side.schema = schema
+	var inputMistake, outputMistake error
+	if contract.InputSchema == nil {
+		contract.InputSchema, inputMistake = schemaText(reflect.TypeFor[In](), true)
+	}
+	if contract.OutputSchema == nil {
+		contract.OutputSchema, outputMistake = schemaText(reflect.TypeFor[Out](), false)
 	}
 	run := func(ctx context.Context, argumentsJSON string) (string, error) {
 		var input In
@@ -51,5 +40,5 @@ func NewSkill[In, Out any](contract Contract, handler func(context.Context, In) 
 		// Through a pointer, or a big.Int in it would be written as {}.
 		return encode(&output)
 	}
-	return Skill{Contract: contract, Handler: run, mistake: mistake}
+	return Skill{Contract: contract, Handler: run, mistake: errors.Join(inputMistake, outputMistake)}
 }

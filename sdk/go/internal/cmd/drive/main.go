@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	skillway "skillway.example/sdk"
@@ -46,6 +47,25 @@ func (o order) carryOut(ctx context.Context, client *skillway.Client) (output an
 	case "select":
 		selection, err := client.Select(ctx, o.Text)
 		return selection.GetPick(), err
+	case "feedback":
+		var verdicts []*skillwayv1.Verdict
+		for text := range strings.SplitSeq(o.Text, ",") {
+			verdicts = append(verdicts, &skillwayv1.Verdict{Text: text, Skill: o.Skill})
+		}
+		stored, err := client.Feedback(ctx, verdicts...)
+		return stored.GetIds(), err
+	case "watch":
+		for change, err := range client.WatchSkills(ctx) {
+			if err != nil {
+				return nil, err
+			}
+			for _, skill := range change.Changed {
+				o.say("progress", "+"+skill.Name)
+			}
+			for _, name := range change.Removed {
+				o.say("progress", "-"+name)
+			}
+		}
 	case "plan":
 		request := &skillwayv1.RunPlanRequest{PlanJson: string(o.Arguments), IdempotencyKey: o.Key}
 		report, err := client.RunPlan(ctx, request, func(*skillwayv1.RunPlanResponse) { o.say("progress", "") })
@@ -98,7 +118,7 @@ func main() {
 			running[next.ID]()
 			continue
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(next.TimeoutMs*time.Millisecond, time.Minute))
+		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(next.TimeoutMs*time.Millisecond, time.Hour))
 		running[next.ID] = cancel
 		go next.answer(ctx, client)
 	}
