@@ -24,7 +24,7 @@ async def forecast(city: str, context: Context) -> str:
     return f"Sunny in {city}"
 
 
-@worker.skill(side_effects=["write:orders"])
+@worker.skill(side_effects=["write:orders"], timeout="5m")
 async def hold(tag: str) -> int:
     runs[tag] += 1
     try:

@@ -2,7 +2,7 @@
 
 The `drive` program reads one order a line, with the fields of DEFAULTS and an `id`, and carries them out at once on one
 client. It answers each with {"id", "output"} or {"id", "error"}, after any {"id", "progress"}. The order `cancel`
-stops the earlier order with that id.
+stops the earlier order with that id. Rust's program has no `feedback`, `watch` or tools.
 """
 
 import itertools
@@ -27,14 +27,22 @@ class Driver(Process):
         print(json.dumps(order, ensure_ascii=False), file=self.popen.stdin, flush=True)
         return order["id"]
 
+    def _read_line(self):
+        line = json.loads(self.line())
+        if "progress" in line:
+            self.progress[line["id"]].append(line["progress"])
+        else:
+            self._answers[line.pop("id")] = line
+
     def answer(self, order):
         while order not in self._answers:
-            line = json.loads(self.line())
-            if "progress" in line:
-                self.progress[line["id"]].append(line["progress"])
-            else:
-                self._answers[line.pop("id")] = line
+            self._read_line()
         return self._answers[order]
+
+    def wait_for_progress(self, order, message):
+        while message not in self.progress[order]:
+            assert order not in self._answers, self._answers[order]
+            self._read_line()
 
     def output(self, *arguments, **fields):
         answer = self.answer(self.begin(*arguments, **fields))

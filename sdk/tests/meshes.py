@@ -30,6 +30,10 @@ class Mesh(ExitStack):
     def wait_for(self, skill):
         eventually(f"{skill} is listed", lambda: skill in self.skills())
 
+    def wait_for_run(self, tag):
+        """Waits until the skill `hold` has counted this tag."""
+        eventually(f"{tag} has run", lambda: self.call("count", tag=tag).get("output"))
+
 
 class Dev(Mesh):
     def __init__(self, folder):
@@ -46,6 +50,8 @@ class Secured(Mesh):
         super().__init__()
         self.folder = folder / "mesh"
         run(SKILLWAY, "token", "init", self.folder, "--mutual")
+        credentials = f"--credentials={self.folder}/credentials.toml"
+        created = run(SKILLWAY, "token", "create", "teacher", "--scope=feedback", "--skills=*", credentials)
         self.etcd, peer = f"http://{free_address()}", f"http://{free_address()}"
         flags = [
             f"--listen-client-urls={self.etcd}",
@@ -59,6 +65,7 @@ class Secured(Mesh):
         # A dead address beside the live one, so that failover is always in play.
         self.worker = self._settings("worker", registry=f"https://{free_address()},{self.registry.url}")
         self.agent = self._settings("agent", router=self.router.url)
+        self.teacher = self.agent | {"SKILLWAY_TOKEN": created.stdout.strip()}
         self.operator = self._settings("operator", router=self.router.url)
 
     def add_router(self, listen="127.0.0.1:0"):

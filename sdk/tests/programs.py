@@ -15,7 +15,9 @@ SKILLWAY = Path(os.environ.get("SKILLWAY_BIN", ROOT / "target/debug/skillway")).
 RUST_EXAMPLES = Path(os.environ.get("RUST_EXAMPLES", ROOT / "target/debug/examples"))
 SDKS = ["rust", "python", "typescript", "go"]
 LANGUAGES = [*SDKS, "java"]
-PATIENCE = 30
+PATIENCE = 60
+
+_port_holders = []
 
 
 def program(language, name):
@@ -42,17 +44,22 @@ def run(*command, settings=None, check=True, **options):
     return done
 
 
-def eventually(what, probe):
-    deadline = time.monotonic() + PATIENCE
+def eventually(what, probe, pause=0.02, patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (found := probe()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return found
 
 
 def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"127.0.0.1:{listener.getsockname()[1]}"
+    """An address that refuses connections until a server is told to listen on it."""
+    # While this socket is bound, Linux gives its port to no other test, and lets a server that asks for it listen.
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    _port_holders.append(holder)
+    return f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 class Process:

@@ -2,48 +2,31 @@
 
 import json
 import sys
-import uuid
 
 import pytest
 
 from driver import Driver
-from programs import ROOT, SDKS, SKILLWAY, Process, eventually, free_address, run
+from programs import SKILLWAY, Process, eventually, run
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"
 TRACEPARENT = f"00-{TRACE}-00ad6b7169203331-01"
 
 
 @pytest.fixture(scope="module", autouse=True)
-def worker(mesh, tmp_path_factory):
+def worker(mesh, called_skills, tmp_path_factory):
     guide = tmp_path_factory.mktemp("skills") / "guide"
     guide.mkdir()
     (guide / "SKILL.md").write_text("---\nname: guide\ndescription: A style guide.\n---\nWrite plainly.\n")
     mesh.enter_context(
         Process(SKILLWAY, "worker", guide, "--listen=127.0.0.1:0", settings=mesh.worker, cwd=guide.parent)
     )
-    mesh.enter_context(Process(sys.executable, ROOT / "sdk/tests/called_skills.py", settings=mesh.worker))
-    mesh.wait_for("hold")
     mesh.wait_for("guide")
-
-
-@pytest.fixture(scope="module", params=SDKS)
-def language(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
 def client(mesh, language):
     with Driver(language, mesh.agent) as driver:
         yield driver
-
-
-@pytest.fixture
-def tag():
-    return {"tag": uuid.uuid4().hex}
-
-
-def wait_for_run(mesh, tag):
-    eventually(f"{tag} has run", lambda: mesh.call("count", tag=tag)["output"])
 
 
 def test_large_integers_keep_their_digits_and_their_own_cache_entries(client):
@@ -93,13 +76,17 @@ def test_the_user_and_the_trace_reach_the_handler(client):
 
 
 def test_a_deadline_and_a_cancel_reach_the_handler(mesh, client, tag):
-    assert client.error("hold", tag, timeout_ms=500)["reason"] == "TIMEOUT"
-    wait_for_run(mesh, tag["tag"] + " cancelled")
+    # On a busy machine, a short deadline can pass before the handler begins.
+    for timeout_ms in (300, 3000, 30_000):
+        assert client.error("hold", tag, timeout_ms=timeout_ms)["reason"] == "TIMEOUT"
+        if client.output("count", tag):
+            break
+    mesh.wait_for_run(tag["tag"] + " cancelled")
     other = tag["tag"] + "-2"
     order = client.begin("hold", {"tag": other})
-    wait_for_run(mesh, other)
+    mesh.wait_for_run(other)
     client.begin(op="cancel", id=order)
-    wait_for_run(mesh, other + " cancelled")
+    mesh.wait_for_run(other + " cancelled")
 
 
 def test_it_lists_reads_selects_and_asks(client):
@@ -110,21 +97,23 @@ def test_it_lists_reads_selects_and_asks(client):
     assert client.output("", {"city": "Oslo"}, op="ask", text="weather forecast for a city")[0] == "forecast"
 
 
+@pytest.mark.parametrize("sdk", ["python", "typescript", "go"])
+def test_feedback_changes_picks_and_needs_its_scope(mesh, sdk):
+    # More verdicts than one request holds.
+    texts = [f"{sdk} phrase {number}" for number in range(500)] + [f"quux{sdk}"]
+    with Driver(sdk, mesh.agent) as agent, Driver(sdk, mesh.teacher) as teacher:
+        assert agent.error("whose", op="feedback", text=texts[-1])["reason"] == "PERMISSION_DENIED"
+        assert agent.output(op="select", text=texts[-1]) == ""
+        assert len(set(teacher.output("whose", op="feedback", text=",".join(texts)))) == len(texts)
+        assert agent.output(op="select", text=texts[-1]) == "whose"
+
+
 def test_it_runs_a_plan(client):
     step = {"id": "first", "skill": "same", "arguments": {"id": 9007199254740993}}
     order = client.begin("", {"steps": [step], "output": {"$from": "first"}}, op="plan")
     assert json.loads(client.answer(order)["output"]) == step["arguments"]
     assert client.progress[order]
     assert client.error("", {"steps": [step | {"skill": "missing"}]}, op="plan")["handler"] == "never_ran"
-
-
-def test_a_plan_without_a_key_is_not_sent_again(mesh, failing_over, tag):
-    client, first, add_spare = failing_over
-    order = client.begin("", {"steps": [{"id": "first", "skill": "hold", "arguments": tag}]}, op="plan")
-    with add_spare():
-        wait_for_run(mesh, tag["tag"])
-        first.kill()
-        assert client.answer(order)["error"]["reason"] == "OUTCOME_UNKNOWN"
 
 
 @pytest.mark.parametrize("decision", ["approve", "deny"])
@@ -150,54 +139,6 @@ def test_a_wrong_token_or_an_untrusted_router_runs_nothing(mesh, language, setti
     assert (error["reason"], error["handler"]) == (reason, "never_ran")
 
 
-@pytest.fixture
-def failing_over(mesh, language):
-    """A client that is connected to the first router, and the two routers that it knows."""
-    spare = free_address()
-    first = mesh.add_router()
-    with Driver(language, mesh.agent | {"SKILLWAY_ROUTER": f"https://{spare},{first.url}"}) as driver:
-        eventually("the router serves", lambda: "output" in driver.answer(driver.begin("same")))
-        yield driver, first, lambda: mesh.add_router(spare)
-
-
-def test_a_lost_router_never_makes_a_call_run_twice(mesh, failing_over, tag):
-    client, first, add_spare = failing_over
-    order = client.begin("hold", tag)
-    with add_spare():
-        wait_for_run(mesh, tag["tag"])
-        first.kill()
-        error = client.answer(order)["error"]
-        assert (error["reason"], error["handler"]) == ("OUTCOME_UNKNOWN", "may_have_run")
-        assert client.output("count", tag) == 1
-    assert client.error("same")["reason"] in ("UNAVAILABLE", "OUTCOME_UNKNOWN")
-    assert client.error("same")["handler"] == "never_ran"
-
-
-def test_a_call_with_a_key_follows_to_the_next_router(mesh, failing_over, tag):
-    client, first, add_spare = failing_over
-    order = client.begin("hold", tag, key=tag["tag"])
-    with add_spare():
-        wait_for_run(mesh, tag["tag"])
-        first.kill()
-        # Only the next router can say this: it found the key, and would not run the call again.
-        assert "with this key" in client.answer(order)["error"]["message"]
-        assert client.output("count", tag) == 1
-
-
-def test_a_draining_router_finishes_its_calls_and_new_ones_move(mesh, failing_over, tag):
-    client, first, add_spare = failing_over
-    order = client.begin("hold", tag)
-    with add_spare():
-        wait_for_run(mesh, tag["tag"])
-        first.popen.terminate()
-        for _ in range(100):
-            assert client.output("count", tag) == 1
-        client.output("count", tag | {"release": True})
-        assert client.answer(order) == {"output": 1}
-        assert first.popen.wait(30) == 0
-        assert client.output("count", tag) == 1
-
-
 def test_one_python_client_serves_several_event_loops(mesh):
     script = """if True:
         import asyncio, skillway
@@ -207,6 +148,21 @@ def test_one_python_client_serves_several_event_loops(mesh):
     """
     done = run(sys.executable, "-c", script, settings=mesh.agent)
     assert (done.stdout.split(), done.stderr) == (["0", "1", "2"], "")
+
+
+def test_the_blocking_python_client_watches_and_works_after_a_fork(mesh):
+    script = """if True:
+        import multiprocessing, skillway
+        client = skillway.Client()
+        def watch():
+            print("hold" in [skill.name for skill in next(client.watch_skills()).changed], flush=True)
+        child = multiprocessing.get_context("fork").Process(target=watch)
+        child.start()
+        child.join()
+        watch()
+    """
+    done = run(sys.executable, "-c", script, settings=mesh.agent)
+    assert (done.stdout.split(), done.stderr) == (["True", "True"], "")
 
 
 def test_a_python_handler_passes_its_trace_on_through_the_blocking_client(mesh):

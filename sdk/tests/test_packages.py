@@ -44,7 +44,8 @@ def test_the_wheel(tmp_path):
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT / "sdk/python")
     run(sys.executable, "-m", "venv", "--without-pip", "venv")
     python = tmp_path / "venv/bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *tmp_path.glob("*.whl"))
+    pins = f"--constraint={ROOT}/sdk/tools/requirements.txt"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", pins, *tmp_path.glob("*.whl"))
     write_examples("python", "python", tmp_path, ["greet.py", "client.py", "check.py"])
     run(python, "check.py")
     check_greeting(tmp_path, [python, "greet.py"], [python, "client.py"])
@@ -57,16 +58,9 @@ def test_the_npm_tarball(tmp_path):
     run("npm", "pack", "--pack-destination", tmp_path, cwd="source")
     shutil.rmtree("source")
     (tmp_path / "package.json").write_text(json.dumps({"type": "module"}))
-    run(
-        "npm",
-        "install",
-        "--no-audit",
-        "--no-fund",
-        "--ignore-scripts",
-        *tmp_path.glob("*.tgz"),
-        "zod",
-        "@types/node@20",
-    )
+    pins = json.loads((ROOT / "sdk/typescript/package.json").read_text())["devDependencies"]
+    beside = [f"{name}@{pins[name]}" for name in ("zod", "@types/node")]
+    run("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", *tmp_path.glob("*.tgz"), *beside)
     names = ["greet.ts", "client.ts", "check.ts"]
     write_examples("typescript", "ts", tmp_path, names)
     run(ROOT / "sdk/typescript/node_modules/.bin/tsc", "--strict", "--module", "nodenext", "--types", "node", *names)
@@ -82,7 +76,7 @@ def test_the_go_module(tmp_path):
     run("go", "mod", "edit", "-replace", "skillway.example/sdk=./module")
     run("go", "mod", "tidy")
     run("go", "test", "./greet")
-    run("go", "build", "-o", "bin/", "./...")
+    run("go", "build", "-buildvcs=false", "-o", "bin/", "./...")
     check_greeting(tmp_path, ["bin/greet"], ["bin/client"])
 
 

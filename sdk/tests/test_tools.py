@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from driver import Driver
-from programs import ROOT, Process, run
+from programs import ROOT, run
+
+pytestmark = pytest.mark.usefixtures("called_skills")
 
 CALLS = [("1", {"city": "Oslo"}), ("2", {"city": "Atlantis"})]
 RESULT = '"Sunny in Oslo"'
@@ -55,12 +57,6 @@ EXCHANGES = {
         ],
     ),
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def worker(mesh):
-    mesh.enter_context(Process(sys.executable, ROOT / "sdk/tests/called_skills.py", settings=mesh.worker))
-    mesh.wait_for("forecast")
 
 
 def with_errors_read(fields):

@@ -61,7 +61,8 @@ def test_the_life_of_a_worker_in_a_secured_mesh(mesh, language):
             eventually("the call runs", lambda: mesh.call("state", tag="last")["output"] != "unknown")
             assert worker.stop() == (143 if language == "java" else 0)
             assert running.result()["output"] == "finished"
-        assert (worker.line(), mesh.skills()) == ("stopped", [])
+        assert worker.line() == "stopped"
+        eventually("its skills are gone", lambda: not mesh.skills())
 
 
 @pytest.mark.parametrize("language", SDKS)
