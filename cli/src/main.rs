@@ -71,7 +71,8 @@ fn main() -> ExitCode {
     if matches!(matches.subcommand_name(), Some("demo" | "test" | "eval"))
         && logging::filter(USUAL_LOG).as_ref() == Ok(&cli.log)
     {
-        cli.log = cli.log.with_target("skillway_registry", tracing::Level::WARN);
+        cli.log =
+            cli.log.with_targets(["skillway_registry", "skillway::audit"].map(|part| (part, tracing::Level::WARN)));
     }
     logging::start(cli.log);
     let output = Output { json: cli.json };
