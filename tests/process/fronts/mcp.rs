@@ -72,7 +72,7 @@ async fn only_a_client_that_the_operator_allows_can_pass_on_a_yes_and_only_for_t
 #[tokio::test]
 async fn the_model_is_told_of_a_summary_a_fallback_and_a_deprecation() {
     let dev = Dev::start(&[]).await;
-    let down = probe("down", json!({"fallback": {"skill": "spare"}, "output_schema": {"required": ["b"]}}))
+    let down = probe("down", json!({"fallback": {"skill": "spare"}, "output_schema": {"required": ["a"]}}))
         .answering(|_, _| Err(SkillError::retryable("later")));
     let _worker = dev.serve([down, probe("spare", json!({"summary": "It is {{ output.a }}."})).echo()]).await;
     dev.cli(&["deprecate", "spare", "--successor", "down"]).await.ok();
@@ -85,7 +85,7 @@ async fn the_model_is_told_of_a_summary_a_fallback_and_a_deprecation() {
     let down = &call_tool(&dev.http, "down", json!({"a": 1})).await.json()["result"];
     assert!(down["content"].to_string().contains("This is a fallback"), "{down}");
     let tool = &rpc(&dev.http, &[], "tools/list", "", "").await.json()["result"]["tools"][0];
-    assert!(tool["name"] == "down" && tool["outputSchema"].is_null(), "the fallback would break it: {tool}");
+    assert!(tool["name"] == "down" && tool["outputSchema"].is_null(), "its fallback has another: {tool}");
 }
 
 #[tokio::test]
