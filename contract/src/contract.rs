@@ -11,6 +11,9 @@ use crate::{
 /// The most that a contract may take as JSON text.
 pub const MAX_CONTRACT_BYTES: usize = 256 << 10;
 
+/// How deep dependencies may nest.
+pub const MAX_DEPENDENCY_DEPTH: usize = 8;
+
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// All that the mesh knows about a skill. Only `name` is required.

@@ -25,7 +25,7 @@ pub use behaviour::{
 };
 #[cfg(feature = "compile")]
 pub use compile::{Compiled, ExpressionContext, Position, Presented, Withheld, compile};
-pub use contract::{Check, Contract, MAX_CONTRACT_BYTES};
+pub use contract::{Check, Contract, MAX_CONTRACT_BYTES, MAX_DEPENDENCY_DEPTH};
 pub use digest::Digest;
 pub use effects::{Level, SideEffect, Verb};
 pub use policy::{Cache, CacheClass, RateLimit, Retry};

@@ -29,8 +29,24 @@ const OF_THE_WHOLE: &[&str] = &[
     "unevaluatedItems",
 ];
 
-/// Bounds the references that are followed in one schema; a cycle of them would have no end.
+/// Bounds the references that are followed for one pointer; a cycle of them would have no end.
 const MAX_REFERENCES: usize = 256;
+/// Bounds the definitions that are copied for all of them.
+const MAX_COPIED_BYTES: usize = 1 << 20;
+
+/// What is left of those bounds. Past them a reference is dropped, which only promises less.
+struct Room {
+    references: usize,
+    bytes: usize,
+}
+
+impl Room {
+    fn copy<'a>(&mut self, definition: &Json<'a>) -> Option<Json<'a>> {
+        self.references = self.references.checked_sub(1).filter(|_| self.bytes > 0)?;
+        self.bytes = self.bytes.saturating_sub(definition.to_string().len());
+        Some(definition.clone())
+    }
+}
 
 impl Contract {
     /// Removes from `value` what `redact` names. A step `*` stands for every member or item.
@@ -45,8 +61,10 @@ impl Contract {
             return Some(Cow::Borrowed(schema));
         }
         let (original, mut published) = (schema.to_json(), schema.to_json());
+        let mut room = Room { references: 0, bytes: MAX_COPIED_BYTES };
         for pointer in &self.redact {
-            relax(&mut published, &pointer_steps(pointer).collect::<Vec<_>>(), &original, &mut { MAX_REFERENCES });
+            room.references = MAX_REFERENCES;
+            relax(&mut published, &pointer_steps(pointer).collect::<Vec<_>>(), &original, &mut room);
         }
         // A copied definition can make it nest too deep to be a schema; one that promises nothing is still true.
         Some(Cow::Owned(published.to_string().parse().unwrap_or_else(|_| "{}".parse().expect("a schema"))))
@@ -61,30 +79,25 @@ fn remove(value: &mut Json<'_>, steps: &[String]) {
         Json::Object(members) => {
             members.iter_mut().filter(|(key, _)| is_named(key)).for_each(|(_, member)| remove(member, rest))
         }
-        Json::Array(items) if rest.is_empty() => {
-            let mut indexes = 0..;
-            items.retain(|_| indexes.next().is_some_and(|index: usize| !is_named(&index.to_string())));
-        }
-        Json::Array(items) => {
-            items
-                .iter_mut()
-                .enumerate()
-                .filter(|(index, _)| is_named(&index.to_string()))
-                .for_each(|(_, item)| remove(item, rest));
-        }
+        Json::Array(items) if step == "*" && rest.is_empty() => items.clear(),
+        Json::Array(items) if step == "*" => items.iter_mut().for_each(|item| remove(item, rest)),
+        Json::Array(items) => match step.parse().ok().filter(|index| *index < items.len()) {
+            Some(index) if rest.is_empty() => drop(items.remove(index)),
+            Some(index) => remove(&mut items[index], rest),
+            None => {}
+        },
         _ => {}
     }
 }
 
 /// Loosens `schema` so that a value which fitted it still does with the part at `steps` removed.
-fn relax<'a>(schema: &mut Json<'a>, steps: &[String], root: &Json<'a>, references_left: &mut usize) {
+fn relax<'a>(schema: &mut Json<'a>, steps: &[String], root: &Json<'a>, room: &mut Room) {
     let (Json::Object(keywords), Some((step, rest))) = (schema, steps.split_first()) else { return };
     let is_named = |key: &str| step == "*" || step == key;
     // Other places may share the definition, so this one gets a copy of its own.
     if let Some(index) = keywords.iter().position(|(keyword, _)| keyword == "$ref") {
-        let target = keywords.remove(index).1.as_str().and_then(|reference| root.local_reference(reference)).cloned();
-        if let Some(target) = target.filter(|_| *references_left > 0) {
-            *references_left -= 1;
+        let target = keywords.remove(index).1.as_str().and_then(|reference| root.local_reference(reference));
+        if let Some(target) = target.and_then(|target| room.copy(target)) {
             match keywords.iter_mut().find(|(keyword, _)| keyword == "allOf") {
                 Some((_, Json::Array(parts))) => parts.push(target),
                 _ => keywords.push(("allOf".into(), Json::Array(vec![target]))),
@@ -102,7 +115,7 @@ fn relax<'a>(schema: &mut Json<'a>, steps: &[String], root: &Json<'a>, reference
             ("oneOf", _) if has_any_of => return false,
             ("prefixItems" | "items" | "additionalItems", _) if moves_items && is_tuple => return false,
             ("allOf" | "anyOf" | "oneOf", Json::Array(parts)) => {
-                parts.iter_mut().for_each(|part| relax(part, steps, root, references_left))
+                parts.iter_mut().for_each(|part| relax(part, steps, root, room))
             }
             ("required", Json::Array(names)) if rest.is_empty() => {
                 names.retain(|name| !name.as_str().is_some_and(is_named));
@@ -111,12 +124,12 @@ fn relax<'a>(schema: &mut Json<'a>, steps: &[String], root: &Json<'a>, reference
             ("properties", Json::Object(members)) if rest.is_empty() => members.retain(|(key, _)| !is_named(key)),
             (named @ ("properties" | "patternProperties"), Json::Object(members)) => {
                 let affected = members.iter_mut().filter(|(key, _)| named == "patternProperties" || is_named(key));
-                affected.for_each(|(_, member)| relax(member, rest, root, references_left));
+                affected.for_each(|(_, member)| relax(member, rest, root, room));
             }
             ("prefixItems" | "items", Json::Array(parts)) => {
-                parts.iter_mut().for_each(|part| relax(part, rest, root, references_left))
+                parts.iter_mut().for_each(|part| relax(part, rest, root, room))
             }
-            ("items" | "additionalItems" | "additionalProperties", part) => relax(part, rest, root, references_left),
+            ("items" | "additionalItems" | "additionalProperties", part) => relax(part, rest, root, room),
             _ => {}
         }
         // What told the alternatives apart may be gone.

@@ -11,9 +11,9 @@ const NUMBER: u8 = 1 << 3;
 const ARRAY: u8 = 1 << 5;
 const OBJECT: u8 = 1 << 6;
 
-/// A recursive schema has no end; below this depth, or past this many parts, anything is assumed.
+/// A recursive schema has no end; below this depth, or past this many parts and fields, anything is assumed.
 const MAX_DEPTH: usize = 12;
-const MAX_PARTS: usize = 2000;
+const MAX_PARTS: usize = 5000;
 
 /// The types that a value may have, and its fields and items.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +46,18 @@ fn type_bit(name: &str) -> u8 {
     }
 }
 
+fn types_of(value: &Json<'_>) -> u8 {
+    type_bit(match value {
+        Json::Null => "null",
+        Json::Bool(_) => "boolean",
+        Json::Number(digits) if !digits.contains(['.', 'e', 'E']) => "integer",
+        Json::Number(_) => "number",
+        Json::String(_) => "string",
+        Json::Array(_) => "array",
+        Json::Object(_) => "object",
+    })
+}
+
 impl Shape {
     /// The shape of the values that fit `schema`; with none, of any value.
     pub fn of_schema(schema: Option<&Schema>) -> Self {
@@ -54,21 +66,25 @@ impl Shape {
 
     /// The shape of one value.
     pub fn of_value(value: &Json<'_>) -> Self {
-        let types = type_bit(match value {
-            Json::Null => "null",
-            Json::Bool(_) => "boolean",
-            Json::Number(digits) if !digits.contains(['.', 'e', 'E']) => "integer",
-            Json::Number(_) => "number",
-            Json::String(_) => "string",
-            Json::Array(_) => "array",
-            Json::Object(_) => "object",
-        });
+        let types = types_of(value);
         let field = |member| Field { shape: Self::of_value(member), required: true, has_default: false };
         let fields = value.members().iter().map(|(name, member)| (name.to_string(), field(member))).collect();
-        // An empty array's items have no type, and so fit any.
-        let items = (types == ARRAY)
-            .then(|| value.items().iter().map(Self::of_value).fold(Self::nothing(), Self::either).into());
+        let items = (types == ARRAY).then(|| Self::of_any(value.items(), &mut Self::of_value).into());
         Self { types, fields, items, has_other_fields: false }
+    }
+
+    /// The shape of a value that has that of any of `parts`. With none it has no type, and so fits any.
+    ///
+    /// Merging halves keeps the time near linear when each part has fields of its own.
+    fn of_any(parts: &[Json<'_>], shape_of: &mut impl FnMut(&Json<'_>) -> Self) -> Self {
+        match parts {
+            [] => Self::nothing(),
+            [only] => shape_of(only),
+            _ => {
+                let (first, second) = parts.split_at(parts.len() / 2);
+                Self::of_any(first, shape_of).either(Self::of_any(second, shape_of))
+            }
+        }
     }
 
     fn nothing() -> Self {
@@ -181,22 +197,18 @@ fn read(schema: &Json<'_>, root: &Json<'_>, depth: usize, parts_left: &mut usize
     if depth > MAX_DEPTH || *parts_left == 0 {
         return shape;
     }
-    *parts_left -= 1;
-    let mut read = |part: &Json<'_>| read(part, root, depth + 1, parts_left);
     let list = |keyword: &str| schema.get(keyword).map(Json::items).unwrap_or_default();
+    let properties = schema.get("properties").map(Json::members).unwrap_or_default();
+    *parts_left = parts_left.saturating_sub(1 + properties.len().max(list("required").len()));
+    let mut read = |part: &Json<'_>| read(part, root, depth + 1, parts_left);
     if let Some(kind) = schema.get("type") {
         shape.types =
             kind.items().iter().chain([kind]).filter_map(Json::as_str).fold(0, |types, name| types | type_bit(name));
     }
-    if let Some(values) = list("enum")
-        .iter()
-        .chain(schema.get("const"))
-        .map(|value| Shape::of_value(value).types)
-        .reduce(|all, one| all | one)
-    {
+    if let Some(values) = list("enum").iter().chain(schema.get("const")).map(types_of).reduce(|all, one| all | one) {
         shape.types &= values;
     }
-    for (name, property) in schema.get("properties").map(Json::members).unwrap_or_default() {
+    for (name, property) in properties {
         shape.fields.insert(
             name.to_string(),
             Field { shape: read(property), required: false, has_default: property.get("default").is_some() },
@@ -221,10 +233,8 @@ fn read(schema: &Json<'_>, root: &Json<'_>, depth: usize, parts_left: &mut usize
         schema.get("items").filter(|_| schema.get("prefixItems").is_none()).map(|items| Box::new(read(items)));
     let referenced = schema.get("$ref").and_then(|reference| root.local_reference(reference.as_str()?));
     shape = list("allOf").iter().chain(referenced).map(&mut read).fold(shape, Shape::both);
-    for keyword in ["anyOf", "oneOf"] {
-        shape = list(keyword).iter().map(&mut read).reduce(Shape::either).into_iter().fold(shape, Shape::both);
-    }
-    shape
+    let choices = [list("anyOf"), list("oneOf")].into_iter().filter(|choices| !choices.is_empty());
+    choices.fold(shape, |shape, choices| shape.both(Shape::of_any(choices, &mut read)))
 }
 
 impl fmt::Display for Shape {

@@ -1,135 +1,171 @@
 //! Jinja expressions and templates over a call, with a bounded cost.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::LazyLock,
+use std::{collections::HashSet, sync::LazyLock};
+
+use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior, Value};
+
+use super::{
+    budget,
+    variables::{ExpressionContext, Variables},
 };
+use crate::Problem;
 
-use minijinja::{Environment, UndefinedBehavior, Value};
-
-use crate::{Problem, json::Json};
-
-/// Instructions that one evaluation may run.
+/// What one evaluation may spend. An instruction costs one, and so do 64 bytes that it reads or makes.
 const FUEL: u64 = 20_000;
+/// Large values get more, so that an expression can go through them several times.
+const TEXT_BYTES_PER_EXTRA_FUEL: usize = 4;
+/// What an evaluation counts for in the budget, which cannot stop one midway.
+const STEPS: usize = 64;
 const MAX_SOURCE_BYTES: usize = 4096;
+/// Each of these can wrap a value in one more layer, which Jinja passes through at no charge.
+const WRAPPERS: &str = "|[(:+*";
+const MAX_WRAPPERS: usize = 256;
+/// Jinja recurses through those layers, and while parsing through each link of a chain such as `a.b.c`.
+const STACK_PER_WRAPPER: usize = 32 << 10;
+const STACK_PER_SOURCE_BYTE: usize = 16 << 10;
 const MAX_RENDERED_BYTES: usize = 16 << 10;
 
 /// What an expression may use before the run, and after it.
 pub(super) const BEFORE: &[&str] = &["input", "context"];
 pub(super) const AFTER: &[&str] = &["input", "output", "context"];
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(environment);
+static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| environment(FUEL));
 
-fn environment() -> Environment<'static> {
+fn environment<'s>(fuel: u64) -> Environment<'s> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_fuel(Some(FUEL));
+    ["range", "dict", "debug", "namespace"].into_iter().for_each(|function| environment.remove_global(function));
+    environment.set_fuel(Some(fuel));
     environment
 }
 
-/// What an expression sees as `context`.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ExpressionContext<'a> {
-    /// The authenticated caller.
-    pub principal: &'a str,
-    /// The end user; empty if there is none.
-    pub user: &'a str,
-    /// Whether the user comes from a verified JWT.
-    pub user_verified: bool,
-    /// The conversation; empty if there is none.
-    pub conversation: &'a str,
-    /// What the caller says of the user.
-    pub labels: Option<&'a HashMap<String, String>>,
-    /// Whether the router or the skill's workers are nearly full: `load` is then `high`, and otherwise `normal`.
-    pub high_load: bool,
-    /// The LLM tokens that the conversation has spent.
-    pub conversation_tokens: u64,
-}
-
-impl ExpressionContext<'_> {
-    fn fields(&self) -> [(&'static str, Value); 7] {
-        let labels = self.labels.into_iter().flatten().map(|(name, value)| (name.as_str(), value.as_str()));
-        [
-            ("principal", self.principal.into()),
-            ("user", self.user.into()),
-            ("user_verified", self.user_verified.into()),
-            ("conversation", self.conversation.into()),
-            ("labels", Value::from_pairs(labels)),
-            ("load", if self.high_load { "high" } else { "normal" }.into()),
-            ("conversation_tokens", self.conversation_tokens.into()),
-        ]
-    }
-}
-
-/// The values that expressions are evaluated on.
-pub(super) struct Variables(Value);
-
 impl Variables {
-    pub(super) fn new(input: &Json<'_>, output: Option<&Json<'_>>, context: &ExpressionContext<'_>) -> Self {
-        let known = [("input", to_jinja(input)), ("context", Value::from_pairs(context.fields()))];
-        Self(Value::from_pairs(known.into_iter().chain(output.map(|output| ("output", to_jinja(output))))))
+    /// Runs what was compiled ahead, and if that runs out of fuel, `again` with the fuel for values of this size.
+    ///
+    /// The error says only its kind, since the details may quote a value.
+    fn evaluate<'s, T>(
+        &self,
+        wrappers: usize,
+        compiled: impl FnOnce(Value) -> Result<T, Error>,
+        again: impl FnOnce(&Environment<'s>, Value) -> Result<T, Error>,
+    ) -> Result<T, String> {
+        budget::spend(STEPS);
+        let fuel = FUEL + (self.text_bytes / TEXT_BYTES_PER_EXTRA_FUEL) as u64;
+        let run = || {
+            compiled(self.values.clone()).or_else(|error| {
+                budget::look();
+                if is_out_of_fuel(&error) { again(&environment(fuel), self.values.clone()) } else { Err(error) }
+            })
+        };
+        budget::with_stack(wrappers * STACK_PER_WRAPPER, run).map_err(|error| match is_out_of_fuel(&error) {
+            true => format!("it needs more than the limit of {fuel} steps"),
+            false => error.kind().to_string(),
+        })
     }
 }
 
-pub(super) struct Expression(minijinja::Expression<'static, 'static>);
+fn is_out_of_fuel(error: &Error) -> bool {
+    error.kind() == ErrorKind::OutOfFuel
+}
+
+pub(super) struct Expression {
+    compiled: minijinja::Expression<'static, 'static>,
+    source: String,
+    wrappers: usize,
+}
 
 impl Expression {
     pub(super) fn new(source: &str, variables: &[&str], pointer: String) -> Result<Self, Problem> {
         let compile = || {
-            let expression =
-                ENVIRONMENT.compile_expression_owned(bounded(source)?).map_err(|error| error.to_string())?;
-            check_variables(&expression.undeclared_variables(true), variables).map(|()| Self(expression))
+            let compiled = ENVIRONMENT.compile_expression_owned(bounded(source)?).map_err(|error| error.to_string())?;
+            check_variables(&compiled.undeclared_variables(true), variables).map(|()| Self {
+                compiled,
+                source: source.to_owned(),
+                wrappers: wrappers(source),
+            })
         };
-        compile().map_err(|message| Problem::new(pointer, message))
+        parsing(source, compile).map_err(|message| Problem::new(pointer, message))
     }
 
-    /// Says how it fails, if it does. That names only the kind of error, since the details may quote a value.
+    /// Says how it fails, if it does.
     pub(super) fn check(&self, variables: &Variables) -> Result<(), String> {
-        match self.0.eval(variables.0.clone()) {
-            Ok(value) if value.is_true() => Ok(()),
-            Ok(_) => Err("does not hold".to_owned()),
-            Err(error) => Err(format!("cannot be evaluated ({})", error.kind())),
+        let outcome = variables.evaluate(
+            self.wrappers,
+            |values| Ok(self.compiled.eval(values)?.is_true()),
+            |environment, values| {
+                Ok(parsing(&self.source, || environment.compile_expression(&self.source))?.eval(values)?.is_true())
+            },
+        );
+        match outcome {
+            Ok(true) => Ok(()),
+            Ok(false) => Err("does not hold".to_owned()),
+            Err(cause) => Err(format!("cannot be evaluated ({cause})")),
         }
     }
 }
 
-pub(super) struct Template(Environment<'static>);
+pub(super) struct Template {
+    environment: Environment<'static>,
+    wrappers: usize,
+}
 
 impl Template {
     const NAME: &str = "template";
 
     pub(super) fn new(source: &str, pointer: &str) -> Result<Self, Problem> {
         let compile = || {
-            let mut own = environment();
+            let mut own = environment(FUEL);
             own.add_template_owned(Self::NAME, bounded(source)?).map_err(|error| error.to_string())?;
             check_variables(
                 &own.get_template(Self::NAME).map_err(|error| error.to_string())?.undeclared_variables(true),
                 AFTER,
             )?;
-            Ok(Self(own))
+            Ok(Self { environment: own, wrappers: wrappers(source) })
         };
-        compile().map_err(|message: String| Problem::new(pointer, message))
+        parsing(source, compile).map_err(|message: String| Problem::new(pointer, message))
     }
 
     /// The text, cut at 16 KiB; or the kind of error.
     pub(super) fn render(&self, variables: &Variables) -> Result<String, String> {
-        let mut buffer = vec![0; MAX_RENDERED_BYTES];
-        let mut room = buffer.as_mut_slice();
-        let rendered = self
-            .0
-            .get_template(Self::NAME)
-            .and_then(|template| template.render_captured_to(variables.0.clone(), &mut room).map(drop));
-        let left = room.len();
-        match rendered {
-            Err(error) if left > 0 => Err(error.kind().to_string()),
-            _ => Ok(buffer[..MAX_RENDERED_BYTES - left].utf8_chunks().map(|chunk| chunk.valid()).collect()),
-        }
+        let template = self.environment.get_template(Self::NAME).expect("added when it was made");
+        let source = template.source();
+        variables.evaluate(
+            self.wrappers,
+            |values| render_cut(&template, values),
+            |environment, values| render_cut(&parsing(source, || environment.template_from_str(source))?, values),
+        )
     }
+}
+
+fn render_cut(template: &minijinja::Template<'_, '_>, values: Value) -> Result<String, Error> {
+    let mut buffer = vec![0; MAX_RENDERED_BYTES];
+    let mut room = buffer.as_mut_slice();
+    let rendered = template.render_captured_to(values, &mut room).map(drop);
+    let left = room.len();
+    match rendered {
+        Err(error) if left > 0 => Err(error),
+        _ => Ok(buffer[..MAX_RENDERED_BYTES - left].utf8_chunks().map(|chunk| chunk.valid()).collect()),
+    }
+}
+
+fn parsing<T>(source: &str, parse: impl FnOnce() -> T) -> T {
+    budget::with_stack(source.len() * STACK_PER_SOURCE_BYTE, parse)
+}
+
+fn wrappers(source: &str) -> usize {
+    source.matches(|next| WRAPPERS.contains(next)).count()
 }
 
 fn bounded(source: &str) -> Result<String, String> {
     if source.len() > MAX_SOURCE_BYTES {
         return Err(format!("takes {} bytes; the limit is {MAX_SOURCE_BYTES}", source.len()));
+    }
+    if wrappers(source) > MAX_WRAPPERS {
+        return Err(format!("has more than the limit of {MAX_WRAPPERS} of the characters {WRAPPERS}"));
+    }
+    if source.split("recursive").skip(1).any(|rest| rest.trim_start().trim_start_matches(['-', '+']).starts_with("%}"))
+    {
+        return Err("a loop may not be recursive".to_owned());
     }
     Ok(source.to_owned())
 }
@@ -149,19 +185,4 @@ fn check_variables(used: &HashSet<String>, defined: &[&str]) -> Result<(), Strin
         }
     }
     Ok(())
-}
-
-fn to_jinja(value: &Json<'_>) -> Value {
-    match value {
-        Json::Null => ().into(),
-        Json::Bool(value) => (*value).into(),
-        Json::Number(digits) => match (digits.parse::<i64>(), digits.parse::<i128>()) {
-            (Ok(small), _) => small.into(),
-            (_, Ok(large)) => large.into(),
-            _ => digits.parse::<f64>().unwrap_or(f64::NAN).into(),
-        },
-        Json::String(text) => Value::from(&**text),
-        Json::Array(items) => items.iter().map(to_jinja).collect::<Vec<_>>().into(),
-        Json::Object(members) => Value::from_pairs(members.iter().map(|(key, member)| (&**key, to_jinja(member)))),
-    }
 }

@@ -1,15 +1,23 @@
 //! Lets the schema validator read our own JSON tree, so that a call is parsed once.
 
-use std::{borrow::Cow, iter::Map, slice::Iter};
+use std::{
+    borrow::Cow,
+    iter::{Inspect, Map},
+    slice::Iter,
+};
 
 use jsonschema::{
     JsonType,
     json::{Array, JsonNumber, Node, NodeIdentity, Object},
 };
 
+use super::{budget, equality};
 use crate::json::{Json, nearest_number};
 
 type Member<'a> = (Cow<'a, str>, Json<'a>);
+
+/// An error quotes a string of up to this length.
+const MAX_QUOTED_BYTES: usize = 256;
 
 pub(super) struct Exact;
 
@@ -18,11 +26,14 @@ impl jsonschema::json::Json for Exact {
     type PreparedKey = String;
     type StringBuffer = Json<'static>;
 
+    const ACYCLIC: bool = true;
+
     fn prepare_key(key: &str) -> String {
         key.to_owned()
     }
 
     fn with_string_node<T>(buffer: &mut Json<'static>, text: &str, read: impl FnOnce(Self::Node<'_>) -> T) -> T {
+        budget::spend_on(text);
         *buffer = Json::String(Cow::Owned(text.to_owned()));
         read(buffer)
     }
@@ -67,16 +78,20 @@ impl<'a> Node<'a, Exact> for &'a Json<'a> {
     type Number = Digits<'a>;
 
     fn as_object(&self) -> Option<Self::Object> {
+        budget::spend(1);
         if let Json::Object(members) = self { Some(members) } else { None }
     }
     fn as_array(&self) -> Option<Self::Array> {
+        budget::spend(1);
         if let Json::Array(items) = self { Some(items) } else { None }
     }
     fn as_string(&self) -> Option<Cow<'a, str>> {
-        Json::as_str(self).map(Cow::Borrowed)
+        Json::as_str(self).inspect(|text| budget::spend_on(text)).map(Cow::Borrowed)
     }
     fn as_number(&self) -> Option<Digits<'a>> {
-        if let Json::Number(digits) = self { Some(Digits(digits)) } else { None }
+        let Json::Number(digits) = self else { return None };
+        budget::spend_on(digits);
+        Some(Digits(digits))
     }
     fn as_boolean(&self) -> Option<bool> {
         if let Json::Bool(value) = self { Some(*value) } else { None }
@@ -85,6 +100,7 @@ impl<'a> Node<'a, Exact> for &'a Json<'a> {
         matches!(self, Json::Null)
     }
     fn json_type(&self) -> JsonType {
+        budget::spend(1);
         match self {
             Json::Null => JsonType::Null,
             Json::Bool(_) => JsonType::Boolean,
@@ -94,10 +110,18 @@ impl<'a> Node<'a, Exact> for &'a Json<'a> {
             Json::Object(_) => JsonType::Object,
         }
     }
-    fn to_value(&self) -> Cow<'a, serde_json::Value> {
-        Cow::Owned(Json::to_value(self))
+    fn equals_value(&self, expected: &serde_json::Value) -> bool {
+        equality::equals(self, expected)
     }
+    /// Only errors ask for this. Of their values, messages quote nothing but a property's name.
+    fn to_value(&self) -> Cow<'a, serde_json::Value> {
+        budget::count_error();
+        Cow::Owned(Json::as_str(self).map(|text| &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)]).into())
+    }
+    /// The validator asks for this at each reference that is on a cycle.
     fn identity(&self) -> Option<NodeIdentity> {
+        budget::begin_pass();
+        budget::spend(1);
         Some(NodeIdentity::new(std::ptr::from_ref::<Json<'_>>(*self).addr()))
     }
 }
@@ -111,21 +135,28 @@ impl<'a> Object<'a, Exact> for &'a [Member<'a>] {
         <[_]>::len(self)
     }
     fn get(&self, key: &String) -> Option<&'a Json<'a>> {
+        budget::spend(1 + <[_]>::len(self) / 8);
         self.iter().find(|(name, _)| name == key).map(|(_, value)| value)
     }
     fn members(&self) -> Self::MembersIter {
-        self.iter().map(|(name, value)| (name, value))
+        self.iter().map(|(name, value)| {
+            budget::spend_on(name);
+            (name, value)
+        })
     }
 }
 
 impl<'a> Array<'a, Exact> for &'a [Json<'a>] {
     type Node = &'a Json<'a>;
-    type ElementsIter = Iter<'a, Json<'a>>;
+    type ElementsIter = Inspect<Iter<'a, Json<'a>>, fn(&&'a Json<'a>)>;
 
     fn len(&self) -> usize {
         <[_]>::len(self)
     }
     fn elements(&self) -> Self::ElementsIter {
-        self.iter()
+        self.iter().inspect(|_| budget::spend(1))
+    }
+    fn is_unique(&self) -> bool {
+        equality::are_unique(self)
     }
 }

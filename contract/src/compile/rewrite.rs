@@ -4,17 +4,35 @@ use std::{borrow::Cow, collections::HashMap};
 
 use jsonschema::ValidatorMap;
 
-use super::{
-    representation::Exact,
-    validate::{build, options},
-};
+use super::{budget, representation::Exact, validate::build};
 use crate::{
     Contract, Problem, Schema,
     json::{Json, pointer_steps},
 };
 
+/// What aliases and defaults may add to one call, since each can be put in a million places.
+pub(super) const MAX_ADDED_BYTES: usize = 4 << 20;
+
+/// What has been added to one call's arguments.
+#[derive(Default)]
+pub(super) struct Added {
+    pub(super) bytes: usize,
+}
+
+impl Added {
+    /// A copy of `value` to add under `key`; `None` once there is no room.
+    fn copy(&mut self, key: &str, value: &Json<'static>) -> Option<Json<'static>> {
+        if self.bytes <= MAX_ADDED_BYTES {
+            self.bytes += key.len() + value.to_string().len();
+        }
+        (self.bytes <= MAX_ADDED_BYTES).then(|| value.clone())
+    }
+}
+
+type Replacements = HashMap<String, Json<'static>>;
+
 /// Replaces other spellings of a value with the one that the schema knows.
-pub(super) struct Aliases(Vec<(Vec<String>, HashMap<String, Json<'static>>)>);
+pub(super) struct Aliases(Vec<(Vec<String>, Replacements)>);
 
 impl Aliases {
     pub(super) fn new(contract: &Contract) -> Result<Self, Problem> {
@@ -35,31 +53,30 @@ impl Aliases {
         Ok(Self(rules))
     }
 
-    /// Returns whether anything changed.
-    pub(super) fn apply(&self, arguments: &mut Json<'_>) -> bool {
-        self.0.iter().fold(false, |changed, (steps, replacements)| replace(arguments, steps, replacements) | changed)
+    pub(super) fn apply(&self, arguments: &mut Json<'_>, added: &mut Added) {
+        self.0.iter().for_each(|(steps, replacements)| replace(arguments, steps, replacements, added));
     }
 }
 
-fn replace(value: &mut Json<'_>, steps: &[String], replacements: &HashMap<String, Json<'static>>) -> bool {
+fn replace(value: &mut Json<'_>, steps: &[String], replacements: &Replacements, added: &mut Added) {
+    budget::spend(1 + value.members().len());
     let Some((step, rest)) = steps.split_first() else {
         let replacement = value.as_str().and_then(|spelling| replacements.get(spelling));
-        return replacement.map(|replacement| *value = replacement.clone()).is_some();
-    };
-    match value {
-        Json::Object(members) => members
-            .iter_mut()
-            .find(|(key, _)| key == step)
-            .is_some_and(|(_, member)| replace(member, rest, replacements)),
-        Json::Array(items) if step == "*" => {
-            items.iter_mut().fold(false, |changed, item| replace(item, rest, replacements) | changed)
+        if let Some(replacement) = replacement.and_then(|replacement| added.copy("", replacement)) {
+            *value = replacement;
         }
-        Json::Array(items) => step
-            .parse()
-            .ok()
-            .and_then(|index: usize| items.get_mut(index))
-            .is_some_and(|item| replace(item, rest, replacements)),
-        _ => false,
+        return;
+    };
+    let inside = |part: &mut Json<'_>| replace(part, rest, replacements, added);
+    match value {
+        Json::Object(members) => {
+            members.iter_mut().find(|(key, _)| key == step).map(|(_, member)| member).into_iter().for_each(inside)
+        }
+        Json::Array(items) if step == "*" => items.iter_mut().for_each(inside),
+        Json::Array(items) => {
+            step.parse().ok().and_then(|index: usize| items.get_mut(index)).into_iter().for_each(inside)
+        }
+        _ => {}
     }
 }
 
@@ -70,18 +87,20 @@ fn replace(value: &mut Json<'_>, steps: &[String], replacements: &HashMap<String
 pub(super) struct Defaults(Json<'static>);
 
 impl Defaults {
-    pub(super) fn new(schema: &Schema) -> Option<Self> {
+    pub(super) fn new(schema: &Schema, field: &str) -> Result<Option<Self>, Problem> {
         if !schema.as_str().contains("\"default\":") {
-            return None;
+            return Ok(None);
         }
-        let mut tree = schema.to_json().to_static();
-        drop_unfit_defaults(&mut tree, "#", &build(schema, |schema| options().build_map(schema)).ok()?);
-        Some(Self(tree))
+        let (mut tree, (validators, stack_bytes)) =
+            (schema.to_json().to_static(), build(schema, field, |options, schema| options.build_map(schema))?);
+        let judge = || budget::with_passes(stack_bytes, || drop_unfit_defaults(&mut tree, "#", &validators));
+        budget::within(schema.as_str().len(), judge)
+            .map_err(|overrun| Problem::new(field, format!("checking its defaults takes {overrun}")))?;
+        Ok(Some(Self(tree)))
     }
 
-    /// Returns whether anything changed.
-    pub(super) fn apply(&self, arguments: &mut Json<'_>) -> bool {
-        self.fill(arguments, vec![&self.0])
+    pub(super) fn apply(&self, arguments: &mut Json<'_>, added: &mut Added) {
+        self.fill(arguments, &self.expand(vec![&self.0]), added);
     }
 
     /// Adds the schemas that `schemas` bring in. Each is added once, so a cycle of references ends.
@@ -90,6 +109,7 @@ impl Defaults {
         while let Some(&schema) = schemas.get(next) {
             let referenced = schema.get("$ref").and_then(|target| self.0.local_reference(target.as_str()?));
             for other in schema.get("allOf").map(Json::items).unwrap_or_default().iter().chain(referenced) {
+                budget::spend(schemas.len());
                 if !schemas.iter().any(|known| std::ptr::eq(*known, other)) {
                     schemas.push(other);
                 }
@@ -99,38 +119,32 @@ impl Defaults {
         schemas
     }
 
-    fn fill(&self, value: &mut Json<'_>, schemas: Vec<&Json<'static>>) -> bool {
-        let schemas = self.expand(schemas);
-        let mut changed = false;
+    /// `schemas` have been expanded.
+    fn fill(&self, value: &mut Json<'_>, schemas: &[&Json<'static>], added: &mut Added) {
+        budget::spend(1 + schemas.len());
         match value {
+            _ if schemas.is_empty() => {}
             Json::Array(items) => {
-                let of_items: Vec<_> = schemas
-                    .iter()
-                    .filter(|schema| schema.get("prefixItems").is_none())
-                    .filter_map(|schema| schema.get("items"))
-                    .collect();
-                for item in items.iter_mut().filter(|item| is_container(item)) {
-                    changed |= self.fill(item, of_items.clone());
-                }
+                let lists = schemas.iter().filter(|schema| schema.get("prefixItems").is_none());
+                let of_items = self.expand(lists.filter_map(|schema| schema.get("items")).collect());
+                items.iter_mut().filter(|item| is_container(item)).for_each(|item| self.fill(item, &of_items, added));
             }
             Json::Object(members) => {
                 let properties = || schemas.iter().filter_map(|schema| schema.get("properties"));
                 for (key, member) in members.iter_mut().filter(|(_, member)| is_container(member)) {
-                    changed |= self.fill(member, properties().filter_map(|named| named.get(key)).collect());
+                    self.fill(member, &self.expand(properties().filter_map(|named| named.get(key)).collect()), added);
                 }
                 for (key, property) in properties().flat_map(Json::members) {
-                    if members.iter().any(|(given, _)| given == key) {
-                        continue;
-                    }
-                    if let Some(default) = self.default_of(property) {
-                        members.push((Cow::Owned(key.to_string()), default.clone()));
-                        changed = true;
+                    budget::spend(1 + members.len() / 8);
+                    if members.iter().all(|(given, _)| given != key)
+                        && let Some(default) = self.default_of(property).and_then(|default| added.copy(key, default))
+                    {
+                        members.push((Cow::Owned(key.to_string()), default));
                     }
                 }
             }
             _ => {}
         }
-        changed
     }
 
     fn default_of<'s>(&'s self, property: &'s Json<'static>) -> Option<&'s Json<'static>> {

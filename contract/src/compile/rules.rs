@@ -6,6 +6,7 @@ const MAX_NAME_CHARACTERS: usize = 128;
 const MAX_ATTEMPTS: u32 = 10;
 const MAX_DEPENDENCIES: usize = 16;
 const MAX_METRICS: usize = 16;
+const MAX_REDACTIONS: usize = 256;
 
 pub(super) fn check(contract: &Contract) -> Result<(), Problem> {
     let bytes = contract.to_json().len();
@@ -31,6 +32,7 @@ pub(super) fn check(contract: &Contract) -> Result<(), Problem> {
     if let Some(index) = contract.redact.iter().position(|pointer| !pointer.starts_with('/')) {
         return Err(Problem::new(format!("/redact/{index}"), "must be a JSON Pointer, such as /debug"));
     }
+    require(contract.redact.len() <= MAX_REDACTIONS, "/redact", &format!("there may be {MAX_REDACTIONS} at most"))?;
     check_relations(contract)?;
     check_metrics(contract)?;
     if let Some(cache) = contract.cache {

@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::expression::{BEFORE, Expression, Variables};
+use super::{
+    budget,
+    expression::{BEFORE, Expression},
+    variables::{ExpressionContext, Named},
+};
 use crate::{Problem, StateMachine};
 
 /// The longest name of a state or event, which is also the most that a worker reports of one.
@@ -13,6 +17,7 @@ pub(super) struct States {
     machine: StateMachine,
     /// For each transition, its condition.
     guards: Vec<Option<Expression>>,
+    named: Named,
 }
 
 /// Where a handler's events have led.
@@ -91,26 +96,31 @@ impl States {
                 .map(|when| Expression::new(when, BEFORE, format!("/state_machine/{field}/when")));
             guards.push(guard.transpose()?);
         }
-        Ok(Self { machine: machine.clone(), guards })
+        let named = Named::in_sources(machine.transitions.iter().filter_map(|transition| transition.when.as_deref()));
+        Ok(Self { machine: machine.clone(), guards, named })
     }
 
-    /// Follows the events up to the first illegal one. `variables` is asked for only where a transition has a condition.
-    pub(super) fn replay(&self, events: &[String], variables: impl FnOnce() -> Variables) -> Position {
-        let variables = std::cell::LazyCell::new(variables);
-        let (mut state, mut last, mut illegal) = (&self.machine.initial, "", false);
-        for event in events {
-            last = event;
-            let fitting = self.machine.transitions.iter().zip(&self.guards).find(|(transition, guard)| {
-                transition.from == *state
-                    && transition.on == *event
-                    && guard.as_ref().is_none_or(|guard| guard.check(&variables).is_ok())
-            });
-            let Some((transition, _)) = fitting else {
-                illegal = true;
-                break;
-            };
-            state = &transition.to;
-        }
+    /// Follows the events up to the first illegal one. One at which the budget runs out counts as illegal.
+    pub(super) fn replay(&self, events: &[String], arguments: &str, context: &ExpressionContext<'_>) -> Position {
+        let variables = std::cell::LazyCell::new(|| {
+            self.named.variables(&self.named.input(arguments).unwrap_or_default(), None, context, arguments.len())
+        });
+        let (mut state, mut last) = (&self.machine.initial, "");
+        let follow = || {
+            events.iter().try_for_each(|event| {
+                last = event;
+                budget::spend(self.guards.len());
+                let (transition, _) =
+                    self.machine.transitions.iter().zip(&self.guards).find(|(transition, guard)| {
+                        transition.from == *state
+                            && transition.on == *event
+                            && guard.as_ref().is_none_or(|guard| guard.check(&variables).is_ok())
+                    })?;
+                state = &transition.to;
+                Some(())
+            })
+        };
+        let illegal = !matches!(budget::within(arguments.len(), follow), Ok(Some(())));
         let event = last[..last.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
         Position { state: state.clone(), event, illegal, is_final: self.machine.is_final(state) }
     }

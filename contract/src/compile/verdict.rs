@@ -1,11 +1,15 @@
 //! What becomes of a result that fits its schema: assertions, redaction and the summary.
 
-use super::expression::{AFTER, Expression, ExpressionContext, Template, Variables};
+use super::{
+    expression::{AFTER, Expression, Template},
+    variables::{ExpressionContext, Named},
+};
 use crate::{Contract, MeshError, Problem, Reason, Severity, json::Json};
 
 pub(super) struct Presenter {
     assertions: Vec<Expression>,
     summary: Option<Template>,
+    named: Named,
 }
 
 /// A result as the caller gets it.
@@ -37,7 +41,9 @@ impl From<MeshError> for Withheld {
 impl Presenter {
     pub(super) fn new(contract: &Contract) -> Result<Self, Problem> {
         let assertions = contract.assertions.iter().enumerate();
+        let sources = contract.assertions.iter().map(|assertion| assertion.expression.as_str());
         Ok(Self {
+            named: Named::in_sources(sources.chain(contract.summary.as_deref())),
             assertions: assertions
                 .map(|(index, assertion)| {
                     Expression::new(&assertion.expression, AFTER, format!("/assertions/{index}/expression"))
@@ -50,13 +56,14 @@ impl Presenter {
     pub(super) fn present(
         &self,
         contract: &Contract,
-        input: &Json<'_>,
+        arguments: &str,
         mut output: Json<'_>,
         context: &ExpressionContext<'_>,
+        text_bytes: usize,
     ) -> Result<Presented, Withheld> {
-        let mut presented = Presented::default();
+        let (mut presented, input) = (Presented::default(), &self.named.input(arguments)?);
         if !self.assertions.is_empty() {
-            let variables = Variables::new(input, Some(&output), context);
+            let variables = self.named.variables(input, Some(&output), context, text_bytes);
             for (assertion, expression) in contract.assertions.iter().zip(&self.assertions) {
                 let Err(failure) = expression.check(&variables) else { continue };
                 let text = format!("the assertion `{}` {failure}: {}", assertion.name, assertion.expression);
@@ -79,7 +86,8 @@ impl Presenter {
                     format!("the result is withheld because its `summary` cannot be rendered ({kind})"),
                 )
             };
-            presented.summary = summary.render(&Variables::new(input, Some(&output), context)).map_err(failed)?;
+            presented.summary =
+                summary.render(&self.named.variables(input, Some(&output), context, text_bytes)).map_err(failed)?;
         }
         Ok(presented)
     }

@@ -14,6 +14,9 @@ pub use document::Document;
 
 use crate::Contract;
 
+/// As much as a mesh stores of all its contracts.
+const MAX_FILE_BYTES: u64 = 512 << 20;
+
 /// A mistake in a file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct FileError {
@@ -43,6 +46,14 @@ impl fmt::Display for FileError {
 
 /// Reads a file that people edit: UTF-8, or what its byte-order mark says.
 pub fn read_text(file: &Path) -> Result<String, FileError> {
+    let bytes = fs::metadata(file).map_or(0, |found| found.len());
+    if bytes > MAX_FILE_BYTES {
+        return Err(FileError::new(
+            file,
+            None,
+            format!("takes {bytes} bytes; the limit is {} MiB", MAX_FILE_BYTES >> 20),
+        ));
+    }
     decode_text(file, &fs::read(file).map_err(|error| FileError::new(file, None, error))?)
 }
 

@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use indexmap::{IndexMap, IndexSet};
 use skillway_contract::{Contract, Schema, json::Json};
 use skillway_proto::{MeshError, Reason};
 
@@ -12,8 +13,9 @@ use super::{object, text};
 /// The one property of a tool whose skill takes something other than an object, or keys that a provider refuses.
 const WRAPPER: &str = "arguments";
 const MAX_KEY_BYTES: usize = 64;
-/// References may form a cycle, or fan out.
-const MAX_BRANCHES: usize = 256;
+/// References may form a cycle, or fan out. A branch counts as one part, and so does each name in it.
+const MAX_PARTS: usize = 4096;
+const PARTS_OF_A_BRANCH: usize = 16;
 const REFUSED_AT_THE_ROOT: [&str; 10] =
     ["$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const", "if", "then", "else"];
 const REPLACED_AT_THE_ROOT: [&str; 3] = ["type", "properties", "required"];
@@ -26,22 +28,25 @@ fn listed<'s, 'a>(schema: &'s Json<'a>, key: &str) -> &'s [Json<'a>] {
 
 /// What the root and its branches say of an object.
 #[derive(Default)]
-struct Flat<'a> {
+struct Flat<'s, 'a> {
     /// Each property's schemas.
-    properties: Vec<(Cow<'a, str>, Vec<Json<'a>>)>,
-    required: Vec<Json<'a>>,
+    properties: IndexMap<&'s Cow<'a, str>, Vec<&'s Json<'a>>>,
+    required: IndexSet<&'s str>,
     takes_no_object: bool,
 }
 
-impl<'a> Flat<'a> {
-    fn of(root: &Json<'a>, schema: &Json<'a>, branches_left: &mut usize) -> Self {
-        let Some(left) = branches_left.checked_sub(1) else { return Self::default() };
-        *branches_left = left;
+impl<'s, 'a> Flat<'s, 'a> {
+    fn of(root: &'s Json<'a>, schema: &'s Json<'a>, parts_left: &mut usize) -> Self {
+        if *parts_left == 0 {
+            return Self::default();
+        }
+        let (properties, required) =
+            (schema.get("properties").map_or(&[][..], Json::members), listed(schema, "required"));
+        *parts_left = parts_left.saturating_sub(PARTS_OF_A_BRANCH + properties.len() + required.len());
         let is_object = |name: &Json<'_>| name.as_str() == Some("object");
-        let properties = schema.get("properties").map_or(&[][..], Json::members);
         let mut flat = Self {
-            properties: properties.iter().map(|(name, schema)| (name.clone(), vec![schema.clone()])).collect(),
-            required: listed(schema, "required").to_vec(),
+            properties: properties.iter().map(|(name, schema)| (name, vec![schema])).collect(),
+            required: required.iter().filter_map(Json::as_str).collect(),
             takes_no_object: match (schema.get("type"), listed(schema, "enum")) {
                 (Some(types), _) => !is_object(types) && !types.items().iter().any(is_object),
                 (None, values) => !values.is_empty() && !values.iter().any(|value| matches!(value, Json::Object(_))),
@@ -49,10 +54,10 @@ impl<'a> Flat<'a> {
         };
         let referred = schema.get("$ref").and_then(Json::as_str).and_then(|reference| root.local_reference(reference));
         for part in referred.into_iter().chain(listed(schema, "allOf")) {
-            flat.and(Self::of(root, part, branches_left));
+            flat.and(Self::of(root, part, parts_left));
         }
         for key in ["anyOf", "oneOf"] {
-            let choices = listed(schema, key).iter().map(|choice| Self::of(root, choice, branches_left));
+            let choices = listed(schema, key).iter().map(|choice| Self::of(root, choice, parts_left));
             flat.and(choices.reduce(Self::or).unwrap_or_default());
         }
         flat
@@ -60,12 +65,11 @@ impl<'a> Flat<'a> {
 
     fn and(&mut self, other: Self) {
         self.takes_no_object |= other.takes_no_object;
-        add_new(&mut self.required, other.required);
-        for (name, schemas) in other.properties {
-            match self.properties.iter_mut().find(|(known, _)| *known == name) {
-                Some((_, known)) => add_new(known, schemas),
-                None => self.properties.push((name, schemas)),
-            }
+        self.required.extend(other.required);
+        for (name, mut schemas) in other.properties {
+            let known = self.properties.entry(name).or_default();
+            schemas.retain(|schema| !known.iter().any(|other| std::ptr::eq(*other, *schema) || other == schema));
+            known.extend(schemas);
         }
     }
 
@@ -74,54 +78,52 @@ impl<'a> Flat<'a> {
             return if self.takes_no_object { other } else { self };
         }
         self.required.retain(|name| other.required.contains(name));
-        self.and(Self { required: Vec::new(), ..other });
+        self.and(Self { required: IndexSet::new(), ..other });
         self
+    }
+
+    fn required_list(&self) -> Json<'static> {
+        Json::Array(self.required.iter().map(|name| text(name.to_string())).collect())
     }
 
     fn needs_wrapper(&self) -> bool {
         let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
         let is_taken = |key: &str| (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(is_legal);
-        self.takes_no_object || !self.properties.iter().all(|(key, _)| is_taken(key))
+        self.takes_no_object || !self.properties.keys().all(|key| is_taken(key))
     }
 }
 
-fn add_new<'a>(known: &mut Vec<Json<'a>>, more: Vec<Json<'a>>) {
-    let new: Vec<Json<'a>> = more.into_iter().filter(|value| !known.contains(value)).collect();
-    known.extend(new);
-}
-
-fn input(contract: &Contract) -> (Json<'_>, Flat<'_>) {
-    let root = contract.input_schema.as_ref().map_or(object([]), Schema::to_json);
-    let flat = Flat::of(&root, &root, &mut { MAX_BRANCHES });
-    (root, flat)
+fn input(contract: &Contract) -> Json<'_> {
+    contract.input_schema.as_ref().map_or(object([]), Schema::to_json)
 }
 
 pub(super) fn is_wrapped(contract: &Contract) -> bool {
-    input(contract).1.needs_wrapper()
+    let root = input(contract);
+    Flat::of(&root, &root, &mut { MAX_PARTS }).needs_wrapper()
 }
 
 pub(super) fn unwrap(arguments: &str) -> Result<String, MeshError> {
-    let invalid = |message: String| MeshError::new(Reason::InvalidArguments, message);
-    let wrapper =
-        Json::parse(arguments).map_err(|error| invalid(format!("the arguments are not valid JSON: {error}")))?;
-    wrapper.get(WRAPPER).map(Json::to_string).ok_or_else(|| invalid(format!("`{WRAPPER}` is required")))
+    let missing = || MeshError::new(Reason::InvalidArguments, format!("`{WRAPPER}` is required"));
+    Json::parse_arguments(arguments)?.get(WRAPPER).map(Json::to_string).ok_or_else(missing)
 }
 
 /// The schema of the tool's arguments.
 pub(crate) fn parameters(contract: &Contract) -> Json<'_> {
-    let (mut root, flat) = input(contract);
+    let mut root = input(contract);
+    let flat = Flat::of(&root, &root, &mut { MAX_PARTS });
     let kind = ("type", text("object".to_owned()));
     if flat.needs_wrapper() {
         modernize(&mut root, &|reference| Some(reference.replacen('#', &format!("#/properties/{WRAPPER}"), 1)));
         let required = Json::Array(vec![text(WRAPPER.to_owned())]);
         return object([kind, ("properties", object([(WRAPPER, root)])), ("required", required)]);
     }
-    let property = |(name, mut schemas): (_, Vec<_>)| {
-        (name, if schemas.len() == 1 { schemas.remove(0) } else { object([("anyOf", Json::Array(schemas))]) })
-    };
-    let properties = Json::Object(flat.properties.into_iter().map(property).collect());
+    let properties = flat.properties.iter().map(|(name, schemas)| match schemas[..] {
+        [only] => ((*name).clone(), only.clone()),
+        _ => ((*name).clone(), object([("anyOf", Json::Array(schemas.iter().copied().cloned().collect()))])),
+    });
+    let properties = Json::Object(properties.collect());
     let mut members: Members<'_> = vec![(kind.0.into(), kind.1), ("properties".into(), properties)];
-    members.extend((!flat.required.is_empty()).then(|| ("required".into(), Json::Array(flat.required))));
+    members.extend((!flat.required.is_empty()).then(|| ("required".into(), flat.required_list())));
     let is_kept = |key: &str| !REFUSED_AT_THE_ROOT.contains(&key) && !REPLACED_AT_THE_ROOT.contains(&key);
     members.extend(root.members().iter().filter(|(key, _)| is_kept(key)).cloned());
     if let Some(choices) = describe_choices(&root) {
@@ -136,12 +138,13 @@ pub(crate) fn parameters(contract: &Contract) -> Json<'_> {
 
 /// What flattening loses of the root's alternatives, in words.
 fn describe_choices(root: &Json<'_>) -> Option<String> {
-    let required = |choice| Flat::of(root, choice, &mut { MAX_BRANCHES }).required;
+    let mut parts_left = MAX_PARTS;
+    let required = |choice| Flat::of(root, choice, &mut parts_left).required_list();
     let choices: Vec<_> = listed(root, "anyOf").iter().chain(listed(root, "oneOf")).map(required).collect();
-    if choices.is_empty() || choices.iter().any(Vec::is_empty) {
+    if choices.is_empty() || choices.iter().any(|names| names.items().is_empty()) {
         return None;
     }
-    let choices: Vec<String> = choices.into_iter().map(|names| Json::Array(names).to_string()).collect();
+    let choices: Vec<String> = choices.iter().map(Json::to_string).collect();
     let own = root.get("description").and_then(Json::as_str).unwrap_or_default();
     Some(format!("{own} Give {}.", choices.join(" or ")).trim_start().to_owned())
 }

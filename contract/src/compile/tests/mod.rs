@@ -1,3 +1,6 @@
+mod costs;
+mod numbers;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -77,26 +80,6 @@ fn a_default_that_its_own_schema_refuses_is_not_filled_in() {
     }}}))
     .unwrap();
     assert_eq!(arguments(&compiled, "{}").unwrap(), r#"{"default":2}"#);
-}
-
-#[test]
-fn numbers_are_judged_by_their_digits() {
-    let compiled = build(json!({"input_schema": {"type": "integer", "maximum": 9007199254740992_u64}})).unwrap();
-    for text in ["9007199254740992", "1.0", "1e3", "100e-2", "-0.0", "1.5e1"] {
-        assert!(arguments(&compiled, text).is_ok(), "{text}");
-    }
-    for text in ["9007199254740993", "1.00000000000000000001", "1e-400", "10e-2", "1e400"] {
-        assert!(arguments(&compiled, text).is_err(), "{text}");
-    }
-}
-
-#[test]
-fn a_schema_is_read_in_the_draft_that_it_names() {
-    let draft4 = json!({"$schema": "http://json-schema.org/draft-04/schema#", "minimum": 1, "exclusiveMinimum": true});
-    let compiled = build(json!({"input_schema": draft4})).unwrap();
-    assert!(arguments(&compiled, "1").is_err());
-    assert!(arguments(&compiled, "2").is_ok());
-    assert!(build(json!({"input_schema": {"minimum": 1, "exclusiveMinimum": true}})).is_err());
 }
 
 #[test]
@@ -204,14 +187,6 @@ fn assertions_see_the_whole_result_and_the_summary_only_what_is_left() {
 }
 
 #[test]
-fn a_summary_is_bounded_in_size_and_in_work() {
-    let long = json!({"summary": "{% for a in output %}{{ output }}{% endfor %}"});
-    assert!(present(long, &json!(vec!["字字字"; 500]).to_string()).unwrap().summary.len() <= 16 << 10);
-    let slow = json!({"summary": "{% for a in output %}{% for b in output %}{% endfor %}{% endfor %}"});
-    assert!(present(slow, &json!(vec![0; 5000]).to_string()).unwrap_err().error.message.contains("fuel"));
-}
-
-#[test]
 fn a_redacted_result_fits_the_published_schema_which_no_longer_names_the_part() {
     let person = json!({"required": ["name", "ssn"], "minProperties": 2, "properties": {"name": {}, "ssn": {}}});
     let schema = json!({
@@ -250,4 +225,30 @@ fn an_annotation_of_the_wrong_type_is_passed_over_but_a_broken_property_of_that_
         assert!(arguments(&compiled, r#"{"id":1}"#).is_err());
         assert!(build(json!({"input_schema": {"$schema": draft, "properties": {"description": "string"}}})).is_err());
     }
+}
+
+#[test]
+fn an_expression_sees_all_that_it_names_however_it_names_it() {
+    for (summary, text) in [
+        ("{{ output.rows[1:] | length }} {{ output.a.b }}", "1 2"),
+        ("{% set output = output.a %}{{ output.b }}", "2"),
+        ("{{ output['a'].b }} {{ (output).a.c }} {{ output . a | length }}", "2 3 2"),
+        ("{{ output.a.b }} {{ 'c' in output.a }} {{ output.rows.0.n }} {{ output.no is defined }}", "2 True 1 False"),
+    ] {
+        let presented = present(json!({"summary": summary}), r#"{"rows":[{"n":1},{"n":2}],"a":{"b":2,"c":3}}"#);
+        assert_eq!(presented.unwrap().summary, text);
+    }
+}
+
+#[test]
+fn a_stand_ins_result_is_redacted_and_held_to_the_published_schema() {
+    let schema = json!({"required": ["id", "debug"]});
+    let contract = json!({"name": "a", "output_schema": schema, "redact": ["/debug"]});
+    let contract = Contract::from_json(&contract.to_string()).unwrap();
+    let compiled = compile(&contract).unwrap();
+    let present = |output| compiled.present_stand_in(&contract, "{}", output, &ExpressionContext::default());
+    for output in [r#"{"id":1,"debug":2}"#, r#"{"id":1}"#] {
+        assert_eq!(present(output).unwrap().output_json.unwrap(), r#"{"id":1}"#);
+    }
+    assert!(present("{}").unwrap_err().error.is(Reason::SchemaViolation));
 }
