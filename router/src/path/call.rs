@@ -48,6 +48,8 @@ pub(crate) struct Nesting {
     pub(crate) max_level: Option<Level>,
     /// For a stand-in: the key of the call that it serves.
     pub(crate) key: Option<KeyUse>,
+    /// For a stand-in: the skill whose place it takes, to whose contract its result is held.
+    pub(crate) replaces: Option<Arc<super::stand_in::Replaced>>,
 }
 
 impl Call {

@@ -42,11 +42,16 @@ fn passing(error: MeshError) -> Fault {
 }
 
 /// The skill's answer, which may be its own error, or the fault. It also keeps the worker's health.
-pub(super) async fn ending(run: &Run, slot: &Slot, ending: Ending, trail: &mut Trail) -> Result<InvokeResponse, Fault> {
-    let position = run.contract().state_machine.as_ref().and_then(|_| {
-        let events = if let Ending::Answered(response) = &ending { &response.state_events[..] } else { &[] };
-        run.prepared.compiled.replay(events, run.arguments(), &run.origin.expression_context(&run.skill))
-    });
+pub(super) async fn ending(
+    run: &Run,
+    slot: &Slot,
+    mut ending: Ending,
+    trail: &mut Trail,
+) -> Result<InvokeResponse, Fault> {
+    let position = match run.contract().state_machine {
+        Some(_) => Box::pin(replay(run, &mut ending)).await.map_err(lasting)?,
+        None => None,
+    };
     let mut judged = match ending {
         Ending::Answered(response) => response_of(run, slot, response, trail).await,
         Ending::TimedOut => Err(timed_out(run, slot)),
@@ -58,6 +63,15 @@ pub(super) async fn ending(run: &Run, slot: &Slot, ending: Ending, trail: &mut T
         locate(&mut judged, position, trail);
     }
     judged
+}
+
+async fn replay(run: &Run, ending: &mut Ending) -> Result<Option<Position>, MeshError> {
+    let events =
+        if let Ending::Answered(response) = ending { std::mem::take(&mut response.state_events) } else { Vec::new() };
+    let (own, bytes) = (run.detached(), run.arguments().len() + events.iter().map(String::len).sum::<usize>());
+    let work =
+        move || Ok(own.prepared.compiled.replay(&events, own.arguments(), &own.origin.expression_context(&own.skill)));
+    check::sized(run.origin.mesh(), bytes, work).await
 }
 
 async fn response_of(

@@ -1,7 +1,7 @@
 //! What takes a skill's place: a variant before the call, or a fallback after it has failed.
 //!
 //! A variant and a fallback skill are the same hop: one nested call, authorized again, never to a higher side-effect
-//! level, and with no stand-in of its own.
+//! level, and with no stand-in of its own. The caller knows only the contract that it called, so that holds too.
 
 use std::sync::{Arc, atomic::Ordering};
 
@@ -11,7 +11,7 @@ use skillway_proto::{
     v1::{Fallback, InvokeResponse, KeyUse},
 };
 
-use super::{Nesting, Origin, Outcome, check, recall, resolve, trail::Trail};
+use super::{Nesting, Origin, Outcome, call::Run, check, recall, resolve, trail::Trail};
 use crate::catalogue::Skill;
 
 /// The errors that say that the skill could not answer. The others are the caller's to mend, or a refusal.
@@ -30,6 +30,9 @@ const COVERED: [Reason; 12] = [
     Reason::DependencyUnavailable,
 ];
 
+/// The call as the skill that was asked for would have run it.
+pub(crate) struct Replaced(pub(super) Run);
+
 /// The stand-in named `name`, if this caller can be sent there from `skill`.
 fn usable(origin: &Origin, skill: &Skill, name: &str) -> Option<Arc<Skill>> {
     let target = resolve::callable(origin.mesh(), &name.parse().ok()?, origin.audience()).ok()?;
@@ -37,11 +40,13 @@ fn usable(origin: &Origin, skill: &Skill, name: &str) -> Option<Arc<Skill>> {
     (origin.nesting.max_level.is_none() && target.is_offered() && is_light_enough).then_some(target)
 }
 
-async fn hop(origin: &Origin, from: &Skill, to: &Skill, key: Option<KeyUse>, trail: &mut Trail) -> Outcome {
-    let (name, nesting) = (
-        &to.form.contract.name,
-        Nesting { max_level: Some(from.form.contract.level()), key, ..origin.nesting.clone() },
-    );
+async fn hop(origin: &Arc<Origin>, from: &Arc<Skill>, to: &Skill, key: Option<KeyUse>, trail: &mut Trail) -> Outcome {
+    let prepared = from.form.prepared(origin.mesh()).await?.clone();
+    let rewritten = check::arguments(origin, from, &prepared).await?;
+    let run =
+        Run { origin: origin.clone(), skill: from.clone(), prepared, rewritten, dependencies: None, deadline: None };
+    let (max_level, replaces) = (Some(from.form.contract.level()), Some(Arc::new(Replaced(run))));
+    let (name, nesting) = (&to.form.contract.name, Nesting { max_level, key, replaces, ..origin.nesting.clone() });
     let call =
         origin.nested(name.clone(), origin.request.arguments_json.clone(), trail.span, nesting).in_place_of(origin);
     trail.dispatched = true;

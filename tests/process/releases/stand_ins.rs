@@ -121,3 +121,32 @@ async fn past_its_budget_across_routers_a_conversation_gets_the_cheaper_variant_
     invoke(1, "free", "c").await.unwrap();
     assert_eq!(invoke(1, "deep", "other").await.unwrap().served_by, "");
 }
+
+#[tokio::test]
+async fn guarantee_1_checked_both_ways_a_stand_in_is_held_to_the_contract_that_was_called() {
+    let dev = Dev::start(&[]).await;
+    let guarded = |name: &str, field: &str, stand_in: Value| {
+        json!({
+            "name": name, "side_effects": [], "retry": {"max_attempts": 1}, field: stand_in,
+            "output_schema": {"required": ["id"]}, "redact": ["/secret"],
+            "preconditions": [{"name": "open", "expression": "input.closed is undefined"}],
+            "assertions": [{"name": "positive", "expression": "output.id | default(1) > 0"}],
+        })
+    };
+    let varied = Probe::new(guarded("varied", "variants", json!([{"when": "true", "use": "loose"}])));
+    let down = Probe::new(guarded("down", "fallback", json!({"skill": "loose"})));
+    let loose = Probe::new(json!({"name": "loose", "side_effects": [], "summary": "{{ output }}"}));
+    let skills = [varied.echo(), down.answering(|_, _| Err(SkillError::retryable("down"))), loose.echo()];
+    let (_worker, client) = (dev.serve(skills).await, dev.client());
+
+    refused(call(&client, "varied", json!({"closed": 1})).await, Reason::PreconditionFailed);
+    assert_eq!(loose.runs(), 0);
+    let keyed = Call::json("varied", r#"{"id":1,"secret":2}"#).key("k");
+    for given in [Call::json("down", r#"{"id":1,"secret":2}"#), keyed.clone(), keyed] {
+        let answer = client.invoke(given).await.unwrap();
+        assert_eq!((&*answer.output_json, &*answer.summary), (r#"{"id":1}"#, ""));
+    }
+    refused(call(&client, "varied", json!({"id": 0})).await, Reason::AssertionFailed);
+    refused(call(&client, "varied", json!({})).await, Reason::SchemaViolation);
+    refused(call(&client, "down", json!({"id": 0})).await, Reason::SkillUnavailable);
+}
