@@ -1,11 +1,11 @@
-//! Refusing dependencies that lead back to their own skill.
+//! Refusing dependencies that lead back to their own skill, or too far.
 
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
-use skillway_contract::Requirement;
+use skillway_contract::{MAX_DEPENDENCY_DEPTH, Requirement};
 use skillway_proto::{MeshError, Reason};
 
 use super::{
@@ -13,6 +13,15 @@ use super::{
     mirror::{Contents, Form},
     rank,
 };
+
+/// The forms that one skill may need, directly or not. It also bounds the search from each of them.
+const MAX_REACHED: usize = 256;
+
+enum Fault<'a> {
+    /// The names on a shortest way back.
+    Cycle(Vec<&'a str>),
+    TooFar,
+}
 
 struct Graph<'a> {
     contents: &'a Contents,
@@ -33,11 +42,11 @@ impl<'a> Graph<'a> {
         forms
     }
 
-    /// The names on a shortest way from `start` back to itself.
-    fn cycle(&self, start: &'a Arc<Form>) -> Option<Vec<&'a str>> {
-        let (mut visits, mut seen) = (vec![(start, 0)], HashSet::new());
+    fn fault(&self, start: &'a Arc<Form>) -> Option<Fault<'a>> {
+        // Each visit has the index of the one that led to it, and its depth.
+        let (mut visits, mut seen) = (vec![(start, 0, 0)], HashSet::new());
         let mut next = 0;
-        while let Some((form, _)) = visits.get(next).copied() {
+        while let Some((form, _, depth)) = visits.get(next).copied() {
             for target in form.stored.dependencies.iter().flat_map(|dependency| self.targets(dependency)) {
                 if target.id == start.id {
                     let back = std::iter::successors(Some(next), |index| (*index > 0).then(|| visits[*index].1));
@@ -46,10 +55,13 @@ impl<'a> Graph<'a> {
                         .map(|form| form.stored.name.as_str())
                         .collect();
                     path.reverse();
-                    return Some(path);
+                    return Some(Fault::Cycle(path));
                 }
                 if seen.insert(&target.id) {
-                    visits.push((target, next));
+                    if depth == MAX_DEPENDENCY_DEPTH || seen.len() > MAX_REACHED {
+                        return Some(Fault::TooFar);
+                    }
+                    visits.push((target, next, depth + 1));
                 }
             }
             next += 1;
@@ -64,17 +76,16 @@ pub(super) fn refuse_cycles(verdicts: &mut [Verdict], contents: &Contents, shown
     let mut graph = Graph { contents, offered: HashMap::new() };
     forms.iter().flatten().for_each(|form| graph.offered.entry(&form.stored.name).or_default().push(form));
     for (verdict, form) in verdicts.iter_mut().zip(&forms) {
-        if let Some(path) = form.as_ref().and_then(|form| graph.cycle(form)) {
-            // The second name is one that the contract itself gives.
-            let path: Vec<&str> = path
-                .into_iter()
-                .enumerate()
-                .map(|(index, name)| if index < 2 || shown(name) { name } else { "(another team's)" })
-                .collect();
-            *verdict = Err(MeshError::new(
-                Reason::InvalidContract,
-                format!("{}: its dependencies form a cycle: {}", path[0], path.join(" -> ")),
-            ));
-        }
+        let Some((form, fault)) = form.as_ref().and_then(|form| Some((form, graph.fault(form)?))) else { continue };
+        let cause = match fault {
+            Fault::Cycle(path) => {
+                // The second name is one that the contract itself gives.
+                let told = |(index, name)| if index < 2 || shown(name) { name } else { "(another team's)" };
+                format!("form a cycle: {}", path.into_iter().enumerate().map(told).collect::<Vec<_>>().join(" -> "))
+            }
+            Fault::TooFar => format!("may nest {MAX_DEPENDENCY_DEPTH} deep and reach {MAX_REACHED} skills at most"),
+        };
+        *verdict =
+            Err(MeshError::new(Reason::InvalidContract, format!("{}: its dependencies {cause}", form.stored.name)));
     }
 }

@@ -19,6 +19,7 @@ use parking_lot::Mutex;
 use providers::Providers;
 pub(crate) use skill::Skill;
 use skillway_contract::Level;
+pub(crate) use skillway_contract::MAX_DEPENDENCY_DEPTH as MAX_NESTING;
 use skillway_proto::{
     MeshError, Reason,
     v1::{Deprecation, Rollout},
@@ -38,9 +39,6 @@ pub(crate) struct Snapshot {
     pub(crate) unreleased: OrdSet<Arc<str>>,
     pub(crate) providers: Providers,
 }
-
-/// How deep dependencies may nest.
-pub(crate) const MAX_NESTING: usize = 8;
 
 /// What a call to a skill runs, its dependencies included.
 pub(crate) struct Reach {
