@@ -57,7 +57,13 @@ impl From<Status> for MeshError {
     fn from(status: Status) -> Self {
         let details = status.get_error_details();
         let Some(info) = details.error_info().filter(|info| info.domain == DOMAIN) else {
-            let message = format!("{}: {}", status.code().description(), status.message());
+            let message = match (status.code(), status.message()) {
+                (Code::Unimplemented, "") => {
+                    "the server there does not offer this service; is it the right port?".into()
+                }
+                (code, "") => code.description().to_owned(),
+                (code, cause) => format!("{}: {cause}", code.description()),
+            };
             return Self::new(Reason::Unavailable, message).with_handler(Handler::MayHaveRun);
         };
         let field = |key: &str| info.metadata.get(key).cloned().unwrap_or_default();
