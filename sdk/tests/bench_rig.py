@@ -87,6 +87,10 @@ class Rig(ExitStack):
     def start(self, role, *numbers):
         address = self.direct if role.startswith("plain") else self.mesh.router.url
         settings = self.mesh.agent if role.endswith("client") else self.mesh.worker
+        if role == "plain-server" and isinstance(self.mesh, Secured):
+            # A worker's certificate names no host, which a plain client would refuse.
+            pems = {"SKILLWAY_TLS_CERT": "server.pem", "SKILLWAY_TLS_KEY": "server.key"}
+            settings = settings | {name: str(self.mesh.folder / file) for name, file in pems.items()}
         command = [*program(self.language, "bench"), role, address, *map(str, numbers or [0])]
         return self.enter_context(Process(*command, settings=settings))
 
