@@ -113,10 +113,13 @@ impl Request {
 
     /// Refuses what is empty, malformed or past a limit.
     pub fn check(&self) -> Result<(), Error> {
-        let context = self.turns.iter().map(|turn| &turn.text).chain(&self.tags).chain([&self.known_json]);
+        let context = self.turns.iter().map(|turn| &turn.text).chain(&self.tags);
         let sizes = [
             ("the text to select on takes", self.text.len()),
-            ("the turns, tags and known fields take", context.map(|text| text.len().max(1)).sum()),
+            (
+                "the turns, tags and known fields take",
+                context.map(|text| text.len().max(1)).sum::<usize>() + self.known_json.len(),
+            ),
         ];
         if let Some((what, bytes)) = sizes.into_iter().find(|(_, bytes)| *bytes > MAX_TEXT_BYTES) {
             return Err(Error::TooLarge(format!("{what} {bytes} bytes; the limit is {MAX_TEXT_BYTES} (32 KiB)")));

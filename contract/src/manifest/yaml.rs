@@ -12,6 +12,9 @@ use serde_saphyr::Spanned;
 
 use crate::{Problem, json::Json};
 
+/// What aliases may repeat, which is about what fits in a contract.
+const MAX_REPEATED_VALUES: usize = 100_000;
+
 enum Node {
     Scalar(Value),
     List(Vec<Spanned<Node>>),
@@ -20,8 +23,7 @@ enum Node {
 
 pub(super) fn to_json(yaml: &str) -> Result<String, Problem> {
     // YAML 1.1 would read the key `on` as a boolean, and 007 as a number.
-    let options =
-        serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false };
+    let options = serde_saphyr::options! { strict_booleans: true, leading_zero_numbers_as_strings: true, with_snippet: false, alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPEATED_VALUES } };
     let root: Spanned<Node> = serde_saphyr::from_str_with_options(yaml, options).map_err(|error| {
         let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message).to_owned();

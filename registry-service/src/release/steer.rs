@@ -33,13 +33,14 @@ pub(super) fn roll_back(rollout: &mut Rollout, version: &str) {
 }
 
 fn start_trial(rollout: &mut Rollout, contents: &Contents, version: &str) {
-    // The stable version may have been rolled back, and an older one be serving.
+    // The stable version may be gone or rolled back. An older one is then serving, or else an earlier canary.
+    let is_promoted = |live: &str| rank(live) <= rank(&rollout.stable);
     let serving = contents.live_versions(&rollout.skill).filter(|live| {
         *live != version
-            && rank(live) <= rank(&rollout.stable)
+            && (is_promoted(live) || rank(live) < rank(version))
             && !rollout.rolled_back.iter().any(|other| other == live)
     });
-    if let Some(serving) = serving.max_by_key(|live| rank(live)) {
+    if let Some(serving) = serving.max_by_key(|live| (is_promoted(live), rank(live))) {
         rollout.stable = serving.to_owned();
     }
     end_trial(rollout);

@@ -1,6 +1,6 @@
 //! The YAML at the top of a SKILL.md, read as leniently as agent tools read it.
 
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use skillway_contract::manifest::{Document, FileError};
 
@@ -46,13 +46,14 @@ fn mend(file: &Path, lines: &[&str], first_line: usize, warnings: &mut Vec<FileE
         line.split_once(':').map(|(key, _)| key).filter(is_word)
     }
     let entries: Vec<&[&str]> = lines.chunk_by(|_, next| key_of(next).is_none()).collect();
+    let last: HashMap<_, _> = entries.iter().enumerate().map(|(index, entry)| (key_of(entry[0]), index)).collect();
     let (mut mended, mut line) = (String::new(), first_line);
     for (index, entry) in entries.iter().enumerate() {
         let (text, breaks) = (entry.join("\n") + "\n", "\n".repeat(entry.len()));
         let mut warn = |message: String| warnings.push(FileError::new(file, Some(line), message));
         mended += &match key_of(entry[0]) {
             None => breaks,
-            Some(key) if entries[index + 1..].iter().any(|later| key_of(later[0]) == Some(key)) => {
+            Some(key) if last[&Some(key)] > index => {
                 warn(format!("`{key}` is given again below, and that one is used"));
                 breaks
             }

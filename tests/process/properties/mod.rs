@@ -1,8 +1,11 @@
 //! Seeded property tests of what parses users' text. `tests/fuzz` runs them on many more inputs.
 
 mod arguments;
+mod checks;
 mod files;
+mod headers;
 mod plans;
+mod units;
 
 use fastrand::Rng;
 use serde_json::{Value, json};

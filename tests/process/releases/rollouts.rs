@@ -143,3 +143,13 @@ async fn an_only_version_that_is_degraded_keeps_serving_and_recovers_by_itself()
         client.invoke(Call::json("echo", "1")).await.unwrap();
     }
 }
+
+#[tokio::test]
+async fn a_canary_that_serves_alone_is_the_stable_version_for_the_next_one() {
+    let dev = Dev::start(&[]).await;
+    let (first, _second) = (dev.serve([version("1.0.0", "1")]).await, dev.serve([version("1.1.0", "2")]).await);
+    first.stop().await.unwrap();
+    let _third = dev.serve([version("1.2.0", "3")]).await;
+    let rollout = dev.cli(&["rollout", "total"]).await.ok().json();
+    assert_eq!([&rollout[0]["stable"], &rollout[0]["canary"]], ["1.1.0", "1.2.0"], "{rollout}");
+}
