@@ -1,7 +1,10 @@
 //! What the benchmarks and the fault run share.
 
-use std::process::Command;
+pub mod table;
 
+use std::{ffi::OsStr, process::Command};
+
+use anyhow::{Context, ensure};
 use serde_json::Value;
 use skillway_sdk::{Address, Client, ClientOptions, Contract, MeshError, v1};
 use skillway_test_support::{Process, free_port};
@@ -12,21 +15,23 @@ pub struct Server {
     pub process: Process,
     /// Where it serves gRPC.
     pub url: String,
+    /// Where it serves HTTP; empty if it does not.
+    pub http: String,
 }
 
 impl Server {
     /// Runs a command that prints the JSON line of a ready server.
     pub async fn start(command: Command) -> Self {
         let mut process = Process::spawn(command);
-        let url = process.ready().await["grpc"].as_str().expect("a server's URL").to_owned();
-        Self { process, url }
+        let ready = process.ready().await;
+        let url = |name: &str| ready[name].as_str().unwrap_or_default().to_owned();
+        Self { process, url: url("grpc"), http: url("http") }
     }
 
-    /// Runs a server of the `skillway` that was built beside this program, on a port that it keeps over restarts.
+    /// Runs a server of [`skillway`], on a port that it keeps over restarts.
     pub async fn skillway(arguments: &[&str]) -> Self {
-        let mut command = Command::new(std::env::current_exe().expect("a path").with_file_name("skillway"));
-        command.env_clear().args(arguments).args(["--json", "--listen", &format!("127.0.0.1:{}", free_port())]);
-        command.envs(std::env::vars_os().filter(|(name, _)| !name.as_encoded_bytes().starts_with(b"SKILLWAY_")));
+        let mut command = skillway(arguments);
+        command.args(["--json", "--listen", &format!("127.0.0.1:{}", free_port())]);
         Self::start(command).await
     }
 }
@@ -50,4 +55,21 @@ pub fn contract(fields: Value) -> Contract {
 pub async fn status(router: &Client) -> Result<v1::GetStatusResponse, MeshError> {
     let request = v1::GetStatusRequest::default();
     router.admin(request, |mut admin, request| async move { admin.get_status(request).await }).await
+}
+
+/// The `skillway` that was built beside this program, with none of the settings of whoever runs it.
+pub fn skillway(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+    let mut command = Command::new(std::env::current_exe().expect("a path").with_file_name("skillway"));
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SKILLWAY_")) {
+        command.env_remove(name);
+    }
+    command.args(arguments);
+    command
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+pub fn printed(command: &mut Command) -> anyhow::Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }

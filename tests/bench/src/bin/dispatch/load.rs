@@ -3,120 +3,82 @@
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use skillway_proto::v1::{
-    CallContext, ExecuteRequest, InvokeRequest, execute_response::Outcome, router_client::RouterClient,
-    worker_client::WorkerClient,
+use futures_util::future::try_join_all;
+use skillway_bench::table::quantile;
+
+use crate::{
+    caller::{Caller, PLAN_STEPS, Protocol},
+    payload::Payload,
+    rig::{Middle, Rig},
 };
-use skillway_sdk::{Call, Client, ClientOptions};
-use skillway_transport::{Connection, Connector};
 
-use crate::{rig::Middle, worker};
-
+/// Connections, and the calls in flight on each.
 #[derive(Clone, Copy)]
 pub struct Shape(pub usize, pub usize);
 
 #[derive(Clone, Copy)]
-pub enum Protocol {
-    /// The SDK's client, which uses `Router.InvokeStream`.
-    Sdk,
-    /// Unary `Router.Invoke`.
-    Invoke,
-    /// Unary `Worker.Execute`, through a proxy.
-    Execute,
+pub struct Job<'a> {
+    pub middle: &'a Middle,
+    pub protocol: Protocol,
+    pub skill: &'static str,
+    pub shape: Shape,
+    pub payload: &'a Payload,
 }
 
-#[derive(Clone)]
-enum Caller {
-    Sdk(Client),
-    Invoke(RouterClient<Connection>),
-    /// With what the worker needs to find its handler, and nothing more.
-    Execute(WorkerClient<Connection>, Box<ExecuteRequest>),
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub calls_per_second: f64,
+    /// Of the middle process.
+    pub cpu_us_per_call: f64,
+    pub median_us: f64,
 }
 
-impl Caller {
-    async fn echo(&mut self, arguments_json: String) -> anyhow::Result<String> {
-        Ok(match self {
-            Self::Sdk(client) => client.invoke_raw(Call::json("echo", arguments_json)).await?.output_json,
-            Self::Invoke(router) => {
-                router
-                    .invoke(InvokeRequest { skill: "echo".to_owned(), arguments_json, ..Default::default() })
-                    .await?
-                    .into_inner()
-                    .output_json
-            }
-            Self::Execute(worker, template) => {
-                match worker.execute(ExecuteRequest { arguments_json, ..*template.clone() }).await?.into_inner().outcome
-                {
-                    Some(Outcome::OutputJson(output)) => output,
-                    other => anyhow::bail!("the worker answered {other:?}"),
-                }
-            }
+impl Job<'_> {
+    pub async fn measure(self, rig: &Rig, window: Duration) -> anyhow::Result<Sample> {
+        let mut callers = Vec::new();
+        for _ in 0..self.shape.0 {
+            callers.extend(vec![Caller::connect(rig, self.middle, self.protocol).await?; self.shape.1]);
+        }
+        self.run(&callers, window / 10).await?;
+        let (runs_before, cpu_before) = (rig.worker_runs().await?, self.middle.process.cpu_seconds());
+        let started = Instant::now();
+        let latencies = self.run(&callers, window).await?;
+        let (elapsed, cpu) = (started.elapsed(), self.middle.process.cpu_seconds() - cpu_before);
+        let (calls, runs) = (latencies.len() as u64, rig.worker_runs().await? - runs_before);
+        let runs_a_call = if self.protocol == Protocol::Plan { PLAN_STEPS } else { u64::from(!self.is_cached()) };
+        let name = &self.middle.name;
+        ensure!(runs == calls * runs_a_call, "{calls} calls were answered through {name}, but the worker ran {runs}");
+        Ok(Sample {
+            calls_per_second: calls as f64 / elapsed.as_secs_f64(),
+            cpu_us_per_call: cpu * 1e6 / calls as f64,
+            median_us: quantile(latencies.iter().map(|latency| latency.as_secs_f64() * 1e6), 0.5),
         })
     }
-}
 
-pub struct Load {
-    callers: Vec<Caller>,
-    /// The arguments after their id.
-    rest: String,
-}
-
-impl Load {
-    pub async fn connect(
-        middle: &Middle,
-        protocol: Protocol,
-        Shape(connections, depth): Shape,
-        payload: usize,
-    ) -> anyhow::Result<Self> {
-        let connector = Connector::default().with_token(Some(&middle.token))?;
-        let template = ExecuteRequest {
-            skill: "echo".to_owned(),
-            fingerprint: worker::echo_contract().fingerprint(),
-            build_id: worker::BUILD_ID.to_owned(),
-            context: Some(CallContext::default()),
-            ..Default::default()
-        };
-        let mut callers = Vec::new();
-        for _ in 0..connections {
-            let caller = match protocol {
-                Protocol::Sdk => Caller::Sdk(Client::new(ClientOptions {
-                    routers: vec![middle.address.clone()],
-                    token: Some(middle.token.clone()),
-                    ..Default::default()
-                })?),
-                Protocol::Invoke => Caller::Invoke(RouterClient::new(connector.connect(&middle.address).await?)),
-                Protocol::Execute => Caller::Execute(
-                    WorkerClient::new(connector.connect(&middle.address).await?),
-                    Box::new(template.clone()),
-                ),
-            };
-            callers.extend(vec![caller; depth]);
-        }
-        let fields = r#","name":"blue widget","amount":19.95,"tags":["sale","fragile"],"note":""#;
-        let note = "x".repeat(payload.saturating_sub(r#"{"id":1000000"}"#.len() + fields.len()));
-        Ok(Self { callers, rest: format!("{fields}{note}\"}}") })
+    fn is_cached(self) -> bool {
+        self.skill == "cached"
     }
 
-    /// Every call's latency, and the time until the last was answered.
-    pub async fn run(&self, window: Duration) -> anyhow::Result<(Vec<Duration>, Duration)> {
-        let started = Instant::now();
-        let tasks = self.callers.iter().cloned().enumerate().map(|(index, mut caller)| {
-            let rest = self.rest.clone();
+    /// Every call's latency.
+    async fn run(self, callers: &[Caller], window: Duration) -> anyhow::Result<Vec<Duration>> {
+        let (started, skill, is_cached) = (Instant::now(), self.skill, self.is_cached());
+        let tasks = callers.iter().cloned().zip(1..).map(|(mut caller, number): (_, u64)| {
+            let payload = self.payload.clone();
             tokio::spawn(async move {
-                let (mut latencies, mut sent) = (Vec::new(), Instant::now());
-                while latencies.is_empty() || sent - started < window {
+                let (mut latencies, mut answered) = (Vec::new(), started);
+                while latencies.is_empty() || answered - started < window {
                     // No two calls are alike, so a reply that went to the wrong caller would show.
                     let arguments =
-                        [r#"{"id":"#, &((index + 1) * 1_000_000 + latencies.len()).to_string(), &rest].concat();
-                    ensure!(caller.echo(arguments.clone()).await? == arguments, "a reply differs from its call");
-                    let answered = Instant::now();
-                    latencies.push(answered - std::mem::replace(&mut sent, answered));
+                        payload.with_id(number * 1_000_000 + if is_cached { 0 } else { latencies.len() as u64 });
+                    let (own, sent) = (arguments.clone(), Instant::now());
+                    let reply = caller.call(skill, own).await?;
+                    answered = Instant::now();
+                    latencies.push(answered - sent);
+                    ensure!(caller.echoes(&reply, &arguments), "a reply differs from its call: {reply:.300}");
                 }
                 Ok(latencies)
             })
         });
-        let finished = futures_util::future::try_join_all(tasks).await?;
-        let elapsed = started.elapsed();
-        Ok((finished.into_iter().collect::<anyhow::Result<Vec<_>>>()?.concat(), elapsed))
+        Ok(try_join_all(tasks).await?.into_iter().collect::<anyhow::Result<Vec<_>>>()?.concat())
     }
 }

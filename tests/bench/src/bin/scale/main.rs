@@ -1,11 +1,13 @@
 //! The scale benchmark. The workers and the callers live in this process; etcd, the registry and routers in their own.
 
+mod catalogue;
 mod news;
 mod overload;
 mod rig;
 mod size;
 
 use clap::{Parser, ValueEnum};
+use skillway_bench::table::print_table;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -17,7 +19,7 @@ const SIZES: [(usize, usize); 4] = [(1000, 100), (10_000, 100), (1000, 1000), (1
 #[derive(Parser)]
 struct Options {
     /// What to measure
-    #[arg(default_values = ["size", "news", "overload"])]
+    #[arg(default_values = ["size", "catalogue", "news", "overload"])]
     parts: Vec<Part>,
     /// The routers' encoder
     #[arg(long, default_value = "none")]
@@ -28,6 +30,8 @@ struct Options {
 enum Part {
     /// Start-up, memory, idle cost and the cost of one change, at four sizes
     Size,
+    /// Every way to read the catalogue, with 10, 1,000 and 100,000 skills
+    Catalogue,
     /// From a write to another router's cache, and how much of a limit one of three routers can use
     News,
     /// Ten times the load that a router can take
@@ -44,12 +48,19 @@ async fn main() -> anyhow::Result<()> {
                 for (skills, workers) in SIZES {
                     columns.push(size::measure(skills, workers, &options.model).await?);
                 }
-                rig::print_table(&columns);
+                print_table(&columns);
             }
-            Part::News => rig::print_table(&[news::measure().await?]),
+            Part::Catalogue => {
+                let mut columns = Vec::new();
+                for skills in [10, 1000, 100_000] {
+                    columns.push(catalogue::measure(skills, &options.model).await?);
+                }
+                print_table(&columns);
+            }
+            Part::News => print_table(&[news::measure().await?]),
             Part::Overload => {
                 let of_places = overload::measure(overload::Bottleneck::Places).await?;
-                rig::print_table(&[of_places, overload::measure(overload::Bottleneck::Processor).await?]);
+                print_table(&[of_places, overload::measure(overload::Bottleneck::Processor).await?]);
             }
         }
     }

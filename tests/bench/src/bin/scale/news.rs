@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use futures_util::future::join_all;
 use serde_json::json;
-use skillway_bench::client;
+use skillway_bench::{
+    client,
+    table::{Column, milliseconds},
+};
 use skillway_sdk::{Call, Client};
 use tokio::time::sleep;
 
-use crate::rig::{Column, Rig, quantiles, skill};
+use crate::rig::{Rig, skill};
 
 const WRITES: usize = 40;
 const PRESS_SECONDS: f64 = 4.0;
@@ -54,7 +57,7 @@ pub async fn measure() -> anyhow::Result<Column> {
     }
     Ok(vec![
         ("three routers", "measured".to_owned()),
-        ("a write clears another router's cache, ms: median / worst", quantiles(delays, [0.5, 1.0])),
+        ("a write clears another router's cache, ms: median / worst", milliseconds(&delays, &[0.5, 1.0])),
         ("usable in the 4 s after all load moves to one router", usable.join(", ")),
     ])
 }

@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use futures_util::future::try_join_all;
 use serde_json::json;
-use skillway_bench::{Server, client, contract};
+use skillway_bench::{
+    Server, client, contract,
+    table::{Column, milliseconds},
+};
 use skillway_sdk::{Call, Client, Reason, Skill};
 use tokio::{task::JoinSet, time::sleep};
 
-use crate::rig::{Column, Rig, megabytes, quantiles};
+use crate::rig::{Rig, megabytes};
 
 /// The default of `--max-calls`.
 const PLACES: f64 = 4096.0;
@@ -75,12 +78,12 @@ pub async fn measure(bottleneck: Bottleneck) -> anyhow::Result<Column> {
         ("capacity, calls/s", format!("{capacity:.0}")),
         ("offered, calls/s", format!("{offered:.0}")),
         ("served, calls/s", format!("{:.0}", flood.served.len() as f64 / flood.seconds)),
-        ("a served call, ms: median / p99", quantiles(flood.served, [0.5, 0.99])),
-        ("a refusal, ms: median / p99", quantiles(flood.refused, [0.5, 0.99])),
-        ("any answer in the last 5 s, ms: median / p99", quantiles(flood.later, [0.5, 0.99])),
+        ("a served call, ms: median / p99", milliseconds(&flood.served, &[0.5, 0.99])),
+        ("a refusal, ms: median / p99", milliseconds(&flood.refused, &[0.5, 0.99])),
+        ("any answer in the last 5 s, ms: median / p99", milliseconds(&flood.later, &[0.5, 0.99])),
         ("router MB: before / after 2, 5 and 10 s", memory.map(|size| size.to_string()).join(" / ")),
-        ("half load before, ms: median / p99", quantiles(before.served, [0.5, 0.99])),
-        ("half load after, ms: median / p99", quantiles(after.served, [0.5, 0.99])),
+        ("half load before, ms: median / p99", milliseconds(&before.served, &[0.5, 0.99])),
+        ("half load after, ms: median / p99", milliseconds(&after.served, &[0.5, 0.99])),
         ("refused after", after.refused.len().to_string()),
     ])
 }

@@ -1,12 +1,7 @@
-use std::time::Duration;
-
-use serde_json::Value;
+use serde_json::{Value, json};
 use skillway_bench::{Server, addresses, contract};
 use skillway_sdk::{RunningWorker, Skill, Worker, WorkerOptions};
 use skillway_test_support::{Etcd, Process};
-
-/// Labelled figures.
-pub type Column = Vec<(&'static str, String)>;
 
 /// etcd and one registry, with the default settings.
 pub struct Rig {
@@ -36,27 +31,18 @@ pub fn skill(fields: Value) -> Skill {
     Skill::raw(contract(fields), async |_, _| Ok("{}".to_owned()))
 }
 
+/// About 600 bytes, as real tools are.
+pub fn numbered(number: usize) -> Skill {
+    let field = |about: &str| json!({"type": "string", "description": format!("The {about} of the record, as the ledger shows it.")});
+    skill(json!({
+        "name": format!("team_{}.skill_{number}", number % 50),
+        "description": format!("Looks up record type {number} in ledger {} and returns its state, owner and history.", number % 97),
+        "side_effects": [format!("read:ledger_{}", number % 97)],
+        "input_schema": {"type": "object", "properties": {"id": field("id"), "owner": field("owner"), "region": field("region")}},
+        "output_schema": {"type": "object", "properties": {"state": field("state")}}
+    }))
+}
+
 pub fn megabytes(process: &Process) -> u64 {
     process.memory_bytes() / 1_000_000
-}
-
-/// The values at these fractions of the sorted times, in milliseconds.
-pub fn quantiles(mut times: Vec<Duration>, fractions: [f64; 2]) -> String {
-    times.sort_unstable();
-    let at = |fraction: f64| {
-        let time = times.get((times.len().saturating_sub(1) as f64 * fraction) as usize);
-        time.map_or("none".to_owned(), |time| format!("{:.1}", time.as_secs_f64() * 1e3))
-    };
-    fractions.map(at).join(" / ")
-}
-
-pub fn print_table(columns: &[Column]) {
-    for (row, (label, _)) in columns[0].iter().enumerate() {
-        let cells: Vec<&str> = columns.iter().map(|column| column[row].1.as_str()).collect();
-        println!("| {label} | {} |", cells.join(" | "));
-        if row == 0 {
-            println!("|---{}|", "|---".repeat(columns.len()));
-        }
-    }
-    println!();
 }

@@ -5,29 +5,20 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use skillway_bench::{client, status};
-use skillway_sdk::{Call, Client, Reason, RunningWorker, Skill};
+use skillway_bench::{
+    client, status,
+    table::{Column, milliseconds},
+};
+use skillway_sdk::{Call, Client, Reason, RunningWorker};
 use tokio::time::sleep;
 
-use crate::rig::{Column, Rig, megabytes, quantiles, skill};
+use crate::rig::{Rig, megabytes, numbered, skill};
 
 const REPLICAS: usize = 2;
 const CHANGES: usize = 200;
 
 /// Two rounds of heartbeats.
 const IDLE_TIME: Duration = Duration::from_secs(4);
-
-/// About 600 bytes, as real tools are.
-fn numbered(number: usize) -> Skill {
-    let field = |about: &str| json!({"type": "string", "description": format!("The {about} of the record, as the ledger shows it.")});
-    skill(json!({
-        "name": format!("team_{}.skill_{number}", number % 50),
-        "description": format!("Looks up record type {number} in ledger {} and returns its state, owner and history.", number % 97),
-        "side_effects": [format!("read:ledger_{}", number % 97)],
-        "input_schema": {"type": "object", "properties": {"id": field("id"), "owner": field("owner"), "region": field("region")}},
-        "output_schema": {"type": "object", "properties": {"state": field("state")}}
-    }))
-}
 
 pub async fn measure(skills: usize, workers: usize, model: &str) -> anyhow::Result<Column> {
     let mut rig = Rig::start().await;
@@ -88,11 +79,11 @@ pub async fn measure(skills: usize, workers: usize, model: &str) -> anyhow::Resu
             idle.map(|part| format!("{:.1}", part * 100.0)).join(" / "),
         ),
         ("one change and its first call, CPU ms: router / registry", change.join(" / ")),
-        ("worker's start to its first call, ms: median / worst", quantiles(delays, [0.5, 1.0])),
+        ("worker's start to its first call, ms: median / worst", milliseconds(&delays, &[0.5, 1.0])),
     ])
 }
 
-async fn first_call(caller: &Client, name: &str) -> anyhow::Result<()> {
+pub async fn first_call(caller: &Client, name: &str) -> anyhow::Result<()> {
     let started = Instant::now();
     while let Err(error) = caller.invoke(Call::json(name, "{}")).await {
         // A contract reaches the router just before its worker does.

@@ -1,30 +1,55 @@
-//! The table, and the ratios to HAProxy.
+//! The router against the proxies: the table, and the ratios to HAProxy.
 
 use serde_json::{Map, json};
+use skillway_bench::table::quantile;
 
-#[derive(Clone, Copy)]
-pub struct Sample {
-    pub calls_per_second: f64,
-    pub cpu_us_per_call: f64,
-    pub median_us: f64,
+use crate::{
+    Options,
+    caller::Protocol,
+    load::{Job, Sample, Shape},
+    payload::Payload,
+    proxies,
+    rig::{Middle, Rig},
+};
+
+const SHAPES: [Shape; 3] = [Shape(4, 16), Shape(64, 1), Shape(1, 1)];
+
+pub async fn compare(rig: &Rig, options: &Options) -> anyhow::Result<()> {
+    let (proxies, payload) = (proxies::start(rig).await?, Payload::plain(options.payload));
+    let idle_router_bytes = rig.router.process.memory_bytes();
+    let mut rows: Vec<(&Middle, Protocol, Row)> = vec![
+        (&rig.router, Protocol::Sdk, Row::new("Skillway, SDK client (stream)")),
+        (&rig.router, Protocol::Invoke, Row::new("Skillway, plain unary client")),
+    ];
+    rows.extend(proxies.iter().map(|proxy| (proxy, Protocol::Execute, Row::new(&proxy.name))));
+    // The contenders take turns within each round, so that a drift of the machine hits them alike.
+    for _ in 0..options.rounds {
+        for (index, shape) in SHAPES.into_iter().enumerate() {
+            for (middle, protocol, row) in &mut rows {
+                let job = Job { middle, protocol: *protocol, skill: "echo", shape, payload: &payload };
+                row.samples[index].push(job.measure(rig, options.window()).await?);
+                row.memory_bytes = middle.process.memory_bytes();
+            }
+        }
+    }
+    print(&rows.into_iter().map(|(.., row)| row).collect::<Vec<_>>(), idle_router_bytes, options.json);
+    Ok(())
 }
 
-pub struct Row {
+struct Row {
     name: String,
     /// For each shape, one sample a round.
-    pub samples: [Vec<Sample>; 3],
-    pub memory_bytes: u64,
+    samples: [Vec<Sample>; 3],
+    memory_bytes: u64,
 }
 
 impl Row {
-    pub fn new(name: &str) -> Self {
+    fn new(name: &str) -> Self {
         Self { name: name.to_owned(), samples: Default::default(), memory_bytes: 0 }
     }
 
     fn median(&self, shape: usize, figure: impl Fn(&Sample) -> f64) -> f64 {
-        let mut values: Vec<f64> = self.samples[shape].iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
+        quantile(self.samples[shape].iter().map(figure), 0.5)
     }
 
     fn rate(&self, shape: usize) -> f64 {
@@ -41,7 +66,7 @@ impl Row {
 }
 
 /// `rows` are the stream, the unary client, HAProxy, and any other proxies.
-pub fn print(rows: &[Row], idle_router_bytes: u64, json: bool) {
+fn print(rows: &[Row], idle_router_bytes: u64, json: bool) {
     println!("| middle process | 4x16 calls/s | CPU µs/call | 64x1 calls/s | CPU µs/call | 1x1 p50 µs | memory MB |");
     println!("|---|---|---|---|---|---|---|");
     for row in rows {
