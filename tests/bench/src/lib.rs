@@ -70,6 +70,6 @@ pub fn skillway(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Comma
 /// Runs a command that must succeed, and returns what it printed.
 pub fn printed(command: &mut Command) -> anyhow::Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "{command:?}: {output:?}");
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }

@@ -69,7 +69,11 @@ pub async fn measure(skills: usize, model: &str) -> anyhow::Result<Column> {
         ensure!(caller.list_skills(&[]).await?.len() == skills, "not every skill is listed");
         Ok(())
     };
-    let command = |arguments: &[&str]| printed(skillway(arguments).args(["--json", "--router", &router.url]));
+    let command = async |arguments: &[&str]| {
+        let mut command = skillway(arguments.iter().chain(&["--json", "--router", &router.url]));
+        // The workers run on this thread.
+        tokio::task::spawn_blocking(move || printed(&mut command)).await?
+    };
     let name = |number: usize| &names[number * 7919 % skills];
     column.extend([
         ("a call", timed(async |_| Ok(caller.invoke(Call::json(name(0), "{}")).await?)).await?),
@@ -85,9 +89,9 @@ pub async fn measure(skills: usize, model: &str) -> anyhow::Result<Column> {
         ("MCP `tools/list`", timed(list_tools).await?),
         ("`GET /metrics`", timed(async |_| get("/metrics").await).await?),
         ("`GetStatus`", timed(async |_| Ok(status(&caller).await?)).await?),
-        ("`skillway call`", timed(async |at| command(&["call", name(at), "{}"])).await?),
-        ("`skillway list`", timed(async |_| command(&["list"])).await?),
-        ("`skillway health`", timed(async |_| command(&["health"])).await?),
+        ("`skillway call`", timed(async |at| command(&["call", name(at), "{}"]).await).await?),
+        ("`skillway list`", timed(async |_| command(&["list"]).await).await?),
+        ("`skillway health`", timed(async |_| command(&["health"]).await).await?),
         ("router MB", megabytes(&router.process).to_string()),
         ("registry MB", megabytes(&rig.registry.process).to_string()),
     ]);
