@@ -26,7 +26,7 @@ use tokio::{
 use tokio_rustls::TlsConnector;
 use tonic::{Status, body::Body};
 
-use crate::{CONNECTION_WINDOW, STREAM_WINDOW, Secret, SetupError, Tls, reload::Reloading};
+use crate::{CONNECTION_WINDOW, FRAME_BYTES, STREAM_WINDOW, Secret, SetupError, Tls, reload::Reloading};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
@@ -177,6 +177,7 @@ impl Connector {
             .timer(TokioTimer::new())
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES)
             .keep_alive_interval((!self.without_pings).then_some(PING_INTERVAL))
             .keep_alive_timeout(PING_INTERVAL)
             .handshake(TokioIo::new(io))

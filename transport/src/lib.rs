@@ -40,3 +40,6 @@ pub fn unix_ms() -> u64 {
 /// HTTP/2 flow control. The stream window also bounds how much of a large payload a small call can wait behind.
 const STREAM_WINDOW: u32 = 1 << 20;
 const CONNECTION_WINDOW: u32 = 8 << 20;
+
+/// A piece of a large payload fits in one frame, and so in one write. The default is 16 KiB.
+const FRAME_BYTES: u32 = 128 << 10;

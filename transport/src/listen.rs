@@ -16,7 +16,9 @@ use tokio::{
 };
 use tokio_util::{either::Either, sync::CancellationToken, task::TaskTracker};
 
-use crate::{Address, CONNECTION_WINDOW, STREAM_WINDOW, ServerTls, Services, SetupError, Tls, services::GrpcService};
+use crate::{
+    Address, CONNECTION_WINDOW, FRAME_BYTES, STREAM_WINDOW, ServerTls, Services, SetupError, Tls, services::GrpcService,
+};
 
 const MAX_CONNECTIONS: usize = 16_384;
 const MAX_STREAMS_PER_CONNECTION: u32 = 4096;
@@ -148,6 +150,7 @@ impl Accepted {
             .auto_date_header(false)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES)
             .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION)
             // The default of 20 would close the connection of a client that cancels many calls at once.
             .max_pending_accept_reset_streams(MAX_STREAMS_PER_CONNECTION as usize)
