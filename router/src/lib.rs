@@ -6,6 +6,7 @@ mod catalogue;
 mod coordinator;
 mod cores;
 mod grpc;
+mod heavy;
 mod http;
 mod limits;
 mod mcp;

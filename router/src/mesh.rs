@@ -35,7 +35,7 @@ pub(crate) struct Mesh {
     pub(crate) drain: CancellationToken,
     /// The connections, and the runs that outlive their callers, which a stop waits for.
     pub(crate) work: TaskTracker,
-    heavy_threads: Arc<Semaphore>,
+    pub(crate) heavy_threads: Arc<Semaphore>,
 }
 
 impl Mesh {
@@ -62,16 +62,6 @@ impl Mesh {
         let mesh = Arc::new(mesh);
         mesh.telemetry.add_gauges(Arc::downgrade(&mesh));
         Ok((mesh, inbox))
-    }
-
-    /// Runs work that would stall a core's other calls on a bounded pool beside the cores.
-    pub(crate) async fn off_core<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, MeshError> {
-        let thread = self.heavy_threads.clone().acquire_owned().await;
-        let done = tokio::task::spawn_blocking(move || (work(), drop(thread)).0).await;
-        done.map_err(|error| MeshError::new(Reason::Internal, error.to_string()))
     }
 
     pub(crate) fn too_large(&self, what: &str) -> MeshError {

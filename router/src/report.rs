@@ -72,7 +72,8 @@ impl From<Result<InvokeResponse, MeshError>> for CallReport {
 ///
 /// Put it in a struct: `json!` would round its numbers.
 pub fn embedded(text: &str) -> Option<Box<RawValue>> {
-    RawValue::from_string(Json::parse(text).ok()?.to_string()).ok()
+    let is_one_line = ['\n', '\r'].into_iter().all(|line_break| !text.contains(line_break));
+    RawValue::from_string(if is_one_line { text.to_owned() } else { Json::parse(text).ok()?.to_string() }).ok()
 }
 
 /// An error with the fields that are set.
@@ -103,13 +104,11 @@ pub fn inert(text: &str) -> String {
         (character.is_control() && !matches!(character, '\n' | '\t'))
             || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
     };
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if steers(character) {
-            shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        } else {
-            shown.push(character);
-        }
+    let (mut shown, mut copied) = (String::with_capacity(text.len()), 0);
+    for (at, character) in text.char_indices().filter(|(_, character)| steers(*character)) {
+        shown.push_str(&text[copied..at]);
+        shown.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        copied = at + character.len_utf8();
     }
-    shown
+    shown + &text[copied..]
 }

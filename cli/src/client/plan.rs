@@ -10,7 +10,9 @@ use skillway_contract::{
     json::Json,
     manifest::{Document, FileError},
 };
-use skillway_proto::v1::{PlanReport, PlanStatus, PlanStep, RunPlanRequest, StepState, run_plan_response::Event};
+use skillway_proto::v1::{
+    CallError, PlanReport, PlanStatus, PlanStep, RunPlanRequest, StepState, run_plan_response::Event,
+};
 use skillway_transport::SetupError;
 
 use super::{Connection, call::OnBehalf};
@@ -93,6 +95,7 @@ fn read(file: &std::path::Path) -> Result<String, FileError> {
 pub struct Report<'a> {
     status: String,
     output: Option<Box<RawValue>>,
+    error: Option<Value>,
     steps: Vec<StepReport<'a>>,
     estimated_tokens: u64,
     planning_us: u64,
@@ -140,6 +143,7 @@ impl<'a> From<&'a PlanReport> for Report<'a> {
         Self {
             status: report.status().label(),
             output: embedded(&report.output_json),
+            error: report.error.as_ref().map(error_json),
             steps: report.steps.iter().map(step).collect(),
             estimated_tokens,
             planning_us,
@@ -166,17 +170,16 @@ pub fn describe(report: &PlanReport) -> String {
             table(["STEP", "SKILL", "AFTER", "SIDE EFFECTS", "APPROVAL", "TOKENS"], report.steps.iter().map(row));
         return format!("{steps}\n\nNothing was run. The estimated cost is {} tokens.", report.estimated_tokens);
     }
+    let cause = |error: &CallError| one_line(&format!("{}: {}", error.reason, error.message), 600);
     let row = |step: &PlanStep| {
         let marks = [(step.replayed, " (earlier try)"), (step.fallback, " (fallback)")]
             .map(|(is_set, mark)| if is_set { mark } else { "" });
-        let detail = step.error.as_ref().map_or_else(
-            || one_line(&step.output_json, 100),
-            |error| one_line(&format!("{}: {}", error.reason, error.message), 600),
-        );
+        let detail = step.error.as_ref().map_or_else(|| one_line(&step.output_json, 100), cause);
         [id(step), step.skill.clone(), step.state().label() + &marks.concat(), detail]
     };
     let steps = table(["STEP", "SKILL", "STATE", "RESULT"], report.steps.iter().map(row));
-    format!("{steps}\n\n{}\n{}", report.status().label(), indented(&report.output_json)).trim_end().to_owned()
+    let outcome = report.error.as_ref().map_or_else(|| indented(&report.output_json), cause);
+    format!("{steps}\n\n{}\n{outcome}", report.status().label()).trim_end().to_owned()
 }
 
 pub async fn run(arguments: Arguments, output: Output) -> anyhow::Result<bool> {

@@ -13,13 +13,13 @@ enum Style {
 impl Json<'_> {
     /// The one text for this value: keys sorted, no white space, numbers as they were written.
     pub fn canonical(&self) -> String {
-        self.print(Style::Canonical)
+        text_of(&self.print(Style::Canonical)).to_owned()
     }
 
-    fn print(&self, style: Style) -> String {
+    fn print(&self, style: Style) -> Vec<u8> {
         let mut text = Vec::with_capacity(256);
         self.write(&mut text, style);
-        String::from_utf8(text).expect("written from strings")
+        text
     }
 
     fn write(&self, text: &mut Vec<u8>, style: Style) {
@@ -29,15 +29,20 @@ impl Json<'_> {
             Self::Number(digits) => text.extend(digits.as_bytes()),
             Self::String(string) => quote(text, string),
             Self::Array(items) => write_all(text, *b"[]", items.iter().map(|item| (None, item)), style),
-            Self::Object(members) => {
+            Self::Object(members) if matches!(style, Style::Canonical) && !members.is_sorted_by_key(|(key, _)| key) => {
                 let mut members: Vec<_> = members.iter().map(|(key, value)| (Some(&**key), value)).collect();
-                if matches!(style, Style::Canonical) {
-                    members.sort_unstable_by_key(|(key, _)| *key);
-                }
+                members.sort_unstable_by_key(|(key, _)| *key);
                 write_all(text, *b"{}", members.into_iter(), style);
+            }
+            Self::Object(members) => {
+                write_all(text, *b"{}", members.iter().map(|(key, value)| (Some(&**key), value)), style);
             }
         }
     }
+}
+
+fn text_of(printed: &[u8]) -> &str {
+    simdutf8::basic::from_utf8(printed).expect("written from strings")
 }
 
 fn quote(text: &mut Vec<u8>, string: &str) {
@@ -74,6 +79,10 @@ fn write_all<'a>(
 /// JSON with the keys in their order: compact, or with `{:#}` indented.
 impl fmt::Display for Json<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.print(if formatter.alternate() { Style::Indented(0) } else { Style::Compact }))
+        formatter.write_str(text_of(&self.print(if formatter.alternate() {
+            Style::Indented(0)
+        } else {
+            Style::Compact
+        })))
     }
 }

@@ -116,7 +116,7 @@ async fn serve(route: &Route, path: CallPath, fields: RawPathParams, request: Re
 }
 
 async fn invoke(exchange: Exchange) -> Result<Response, Refusal> {
-    Ok(call::invoke(exchange.path, &exchange.headers, exchange.draft.finish()).await)
+    call::invoke(exchange.path, &exchange.headers, exchange.draft.finish()).await
 }
 
 /// The report alone, unless the caller asks for the events.

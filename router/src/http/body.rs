@@ -25,7 +25,8 @@ pub(crate) async fn text(mesh: &Mesh, body: Body) -> Result<String, MeshError> {
     let invalid = |cause: String| MeshError::new(Reason::InvalidRequest, cause);
     let (limit, declared) = (mesh.options.max_payload_bytes + ENVELOPE_BYTES, body.size_hint().lower());
     let read = async {
-        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+        let (mut chunks, mut bytes) =
+            (body.into_data_stream(), Vec::with_capacity(declared.min(limit as u64) as usize));
         while declared.max(bytes.len() as u64) <= limit as u64 {
             let Some(chunk) = chunks.next().await else { return Ok(bytes) };
             bytes.extend_from_slice(&chunk.map_err(|error| invalid(format!("the body was cut off: {error}")))?);

@@ -33,14 +33,16 @@ pub(super) async fn by_name(
         call = draft.finish();
     }
     let call = InvokeRequest { skill, arguments_json: body::text(&path.mesh, body).await?, ..call };
-    Ok(invoke(path, &head.headers, call).await)
+    invoke(path, &head.headers, call).await
 }
 
-pub(super) async fn invoke(mut path: CallPath, headers: &HeaderMap, call: InvokeRequest) -> Response {
+pub(super) async fn invoke(mut path: CallPath, headers: &HeaderMap, call: InvokeRequest) -> Result<Response, Refusal> {
     let outcome = tools::invoke(&mut path, call, Arc::new(Envelope::read(headers)), None, None).await;
     let refusal = outcome.as_ref().err().cloned();
     let notice = outcome.as_ref().ok().and_then(|answer| answer.deprecation.as_ref()?.header().parse().ok());
-    let text = serde_json::to_string(&CallReport::from(outcome)).expect("a report has only string keys");
+    let bytes = outcome.as_ref().map_or(0, |answer| answer.output_json.len());
+    let report = move || serde_json::to_string(&CallReport::from(outcome)).expect("a report has only string keys");
+    let text = path.mesh.sized(bytes, report).await?;
     let mut response = match refusal {
         Some(error) => body::refused(&error, text),
         None => body::json(StatusCode::OK, text),
@@ -48,5 +50,5 @@ pub(super) async fn invoke(mut path: CallPath, headers: &HeaderMap, call: Invoke
     if let Some(notice) = notice {
         response.headers_mut().insert("x-skill-deprecated", notice);
     }
-    response
+    Ok(response)
 }

@@ -105,7 +105,7 @@ impl ToolCall {
                             json!({"code": INVALID_PARAMS, "message": error.message, "data": {"reason": error.reason}});
                         return json!({"jsonrpc": "2.0", "id": self.id, "error": error}).to_string();
                     }
-                    outcome => ToolResult::of(outcome, &self.front.path.mesh, name),
+                    outcome => self.tool_result(outcome, name).await,
                 },
             };
             if result.approval_id.is_empty() {
@@ -157,6 +157,13 @@ impl ToolCall {
         let call = Call::new(request, self.envelope.clone(), None, self.progress(notices));
         // A model cannot name an approval, so its call takes the one that was given for it, as a plan's step does.
         path.call(if has_key { call } else { call.keyed(String::new()) }).await
+    }
+
+    pub(super) async fn tool_result(&self, outcome: Outcome, tool: &str) -> ToolResult {
+        let (path, tool) = (self.front.path.clone(), tool.to_owned());
+        let bytes = outcome.as_ref().map_or(0, |answer| answer.output_json.len());
+        let made = self.front.path.mesh.sized(bytes, move || ToolResult::of(outcome, &path.mesh, &tool)).await;
+        made.unwrap_or_else(|error| ToolResult::failed(&error))
     }
 
     pub(super) fn progress(&self, notices: &Notices) -> Option<ProgressSink> {

@@ -134,7 +134,7 @@ async fn call_skill(call: &ToolCall, resumed: &Resumed, notices: &Notices) -> Re
     }
     let Arguments { name, arguments } = serde_json::from_str(call.arguments()).map_err(invalid)?;
     let arguments = arguments.map(|arguments| arguments.get().to_owned()).unwrap_or_default();
-    Ok(ToolResult::of(call.invoke(name.clone(), arguments, resumed, notices).await, &call.front.path.mesh, &name))
+    Ok(call.tool_result(call.invoke(name.clone(), arguments, resumed, notices).await, &name).await)
 }
 
 async fn read(call: &ToolCall) -> Result<ToolResult, MeshError> {
@@ -210,6 +210,7 @@ async fn plan(call: &ToolCall, resumed: &mut Resumed, notices: &Notices) -> Resu
     let shown = object([
         ("status", text(report.status().label())),
         ("output", value(&report.output_json)),
+        ("error", report.error.as_ref().map_or(Json::Null, |error| value(&error_json(error).to_string()))),
         ("steps", Json::Array(report.steps.iter().map(step).collect())),
     ]);
     let stopped = report.status() == PlanStatus::NeedsApproval;

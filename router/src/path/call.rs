@@ -127,7 +127,7 @@ impl Origin {
         Ok(Self { request, wanted, caller, span, started: Instant::now(), deadline, progress, nesting, envelope, load })
     }
 
-    pub(super) fn path(&self) -> &CallPath {
+    pub(crate) fn path(&self) -> &CallPath {
         &self.load.0
     }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use skillway_contract::{Digest, json::Json};
 use skillway_proto::MeshError;
-use skillway_transport::mux::PART_BYTES;
 
 use super::call::{Origin, Run};
 use crate::{
@@ -17,7 +16,7 @@ pub(super) async fn sized<T: Send + 'static>(
     bytes: usize,
     work: impl FnOnce() -> Result<T, MeshError> + Send + 'static,
 ) -> Result<T, MeshError> {
-    if bytes <= PART_BYTES { work() } else { Box::pin(mesh.off_core(work)).await? }
+    mesh.sized(bytes, work).await?
 }
 
 /// Applies aliases and defaults, validates, and runs the preconditions. Returns the arguments if they have changed.

@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     catalogue::Skill,
+    heavy::is_heavy,
     path::{Origin, resolve},
 };
 
@@ -29,6 +30,10 @@ pub(super) async fn check(origin: &Origin, draft: &Draft, input: &Json<'_>) -> R
         let skill = resolve::callable(origin.mesh(), &step.skill, origin.audience()).map_err(in_step)?;
         check_step(origin, step, &skill, &Earlier { draft, skills: &skills, input }).await.map_err(in_step)?;
         skills.push(skill);
+        if is_heavy(origin.request.arguments_json.len()) {
+            // Gives the pool's thread back between steps.
+            tokio::task::yield_now().await;
+        }
     }
     let earlier = Earlier { draft, skills: &skills, input };
     for reference in template::references(&tree(&draft.output)).map_err(invalid)? {
@@ -87,7 +92,7 @@ async fn check_step(origin: &Origin, step: &Step, skill: &Arc<Skill>, earlier: &
     let (mut unknown, mut bytes) = (Vec::new(), 0);
     let template = tree(&step.arguments);
     let arguments = template::fill(&template, &mut |reference| match earlier.part(&reference)? {
-        Part::Known(value) => super::within_payload(mesh, &mut bytes, value).map(|()| value.clone()),
+        Part::Known(value) => super::within_payload(mesh, &mut bytes, value.to_string().len()).map(|()| value.clone()),
         Part::Promised(shape) => {
             let wanted = skill.form.shapes().input.part(&pointer_steps(&reference.place).collect::<Vec<_>>());
             if let Some(misfit) = wanted.and_then(|wanted| shape.never_fits(wanted)) {

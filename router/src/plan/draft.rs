@@ -128,9 +128,14 @@ impl Draft {
                 )));
             }
         }
-        let needs_of = |what: &str, template: &Option<Box<RawValue>>, after: &[String]| {
+        let mut count = 0;
+        let mut needs_of = |what: &str, template: &Option<Box<RawValue>>, after: &[String]| {
             let references =
                 template::references(&tree(template)).map_err(|cause| invalid(format!("{what}: {cause}")))?;
+            count += references.len();
+            if count > template::MAX_REFERENCES {
+                return Err(invalid(template::too_many_references()));
+            }
             let sources =
                 references.iter().map(|reference| &reference.source).filter(|source| *source != INPUT).chain(after);
             let index = |id: &String| {

@@ -1,7 +1,6 @@
 //! Running a checked plan: each step as soon as those that it needs have succeeded.
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use skillway_contract::json::Json;
 use skillway_proto::{
     MAX_PAYLOAD_BYTES, MAX_STORED_ANSWER_BYTES, MeshError, Reason,
     v1::{
@@ -15,7 +14,8 @@ use super::{
     Listener,
     draft::{OnFailure, tree},
     graph::{Graph, Keeping},
-    template::{self, INPUT},
+    parts::Parts,
+    template::INPUT,
 };
 use crate::path::{Call, Nesting, Origin, Outcome, keys};
 
@@ -27,12 +27,14 @@ const MAX_RESULTS_BYTES: usize = MAX_PAYLOAD_BYTES / 2;
 pub(super) struct Execution<'a> {
     pub(super) origin: &'a Origin,
     pub(super) graph: Graph,
-    pub(super) input: Json<'a>,
+    pub(super) parts: Parts,
     pub(super) listener: Listener,
 }
 
 impl<'a> Execution<'a> {
-    pub(super) async fn run(mut self) -> PlanReport {
+    pub(super) async fn run(mut self, input: &str) -> PlanReport {
+        let mesh = self.origin.mesh();
+        self.parts.keep(mesh, INPUT, input).await;
         let (mut running, mut status) = (FuturesUnordered::new(), PlanStatus::Success);
         loop {
             // Once the plan has stopped nothing new begins, but what is running is awaited, so that the report is exact.
@@ -53,14 +55,24 @@ impl<'a> Execution<'a> {
             }
             let Some((index, outcome)) = running.next().await else { break };
             status = worse(status, self.finish(index, outcome));
+            let report = &self.graph.reports[index];
+            if report.state() == StepState::Succeeded {
+                self.parts.keep(mesh, &report.id, &report.output_json).await;
+            }
         }
-        let output = self.graph.draft.output.as_ref().and_then(|_| self.fill(&tree(&self.graph.draft.output)).ok());
-        PlanReport {
-            status: status.into(),
-            output_json: output.unwrap_or_default(),
-            steps: self.graph.reports,
-            ..Default::default()
+        let mut report = PlanReport { steps: self.graph.reports, ..Default::default() };
+        let template = &self.graph.draft.output;
+        match template.as_ref().map(|_| self.parts.fill(mesh, &tree(template))) {
+            Some(Ok(output)) => report.output_json = output,
+            // Otherwise a step's own error says why there is no output.
+            Some(Err(cause)) if status == PlanStatus::Success => {
+                let message = format!("every step has run, but the plan's output cannot be made: {cause}");
+                report.error = Some(MeshError::new(Reason::InvalidPlan, message).with_handler(Handler::Ran).into());
+                status = PlanStatus::Failed;
+            }
+            _ => {}
         }
+        PlanReport { status: status.into(), ..report }
     }
 
     fn announce(&mut self, index: usize, state: StepState) {
@@ -72,33 +84,9 @@ impl<'a> Execution<'a> {
         (report.output_json, report.arguments_json) = (output_json, arguments_json);
     }
 
-    /// A step gets copies of just the parts that it refers to.
-    fn fill(&self, template: &Json<'_>) -> Result<String, String> {
-        let (mut parsed, mut bytes) = (std::collections::HashMap::new(), 0);
-        let filled = template::fill(template, &mut |reference| {
-            let result = self
-                .graph
-                .reports
-                .iter()
-                .find(|step| step.id == reference.source && step.state() == StepState::Succeeded);
-            let source = match result {
-                _ if reference.source == INPUT => &self.input,
-                Some(step) => {
-                    parsed.entry(&step.id).or_insert_with(|| Json::parse(&step.output_json).unwrap_or_default())
-                }
-                None => return Err(format!("{reference} has no result")),
-            };
-            let value = source
-                .pointer(&reference.pointer)
-                .ok_or_else(|| format!("{reference} is not in that step's result"))?;
-            super::within_payload(self.origin.mesh(), &mut bytes, value).map(|()| value.clone())
-        });
-        filled.map(|value| value.to_string())
-    }
-
     fn start(&self, index: usize) -> BoxFuture<'a, Outcome> {
         let (origin, step) = (self.origin, &self.graph.draft.steps[index]);
-        let arguments = match self.fill(&tree(&step.arguments)) {
+        let arguments = match self.parts.fill(origin.mesh(), &tree(&step.arguments)) {
             Ok(arguments) => arguments,
             Err(cause) => return std::future::ready(Err(MeshError::new(Reason::InvalidArguments, cause))).boxed(),
         };

@@ -5,15 +5,16 @@ mod draft;
 mod execute;
 mod goal;
 mod graph;
+mod parts;
 mod template;
 
 use std::{sync::Arc, time::Duration};
 
-use draft::{Written, tree};
+use draft::Written;
 use execute::Execution;
 use futures_util::{Stream, stream};
 use graph::Graph;
-use skillway_contract::json::Json;
+use parts::Parts;
 use skillway_proto::{
     MeshError, Reason,
     v1::{Blame, Handler, InvokeRequest, PlanReport, PlanStatus, RunPlanRequest, run_plan_response::Event},
@@ -36,9 +37,9 @@ fn invalid(cause: impl std::fmt::Display) -> MeshError {
     MeshError::new(Reason::InvalidPlan, format!("the plan cannot run: {cause}"))
 }
 
-/// Adds the size of `value` to `bytes`, so that many references to one large value are refused before they are copied.
-fn within_payload(mesh: &Mesh, bytes: &mut usize, value: &Json<'_>) -> Result<(), String> {
-    *bytes += value.to_string().len();
+/// Adds the size of a value to `bytes`, so that many references to one large value are refused before they are copied.
+fn within_payload(mesh: &Mesh, bytes: &mut usize, value_bytes: usize) -> Result<(), String> {
+    *bytes += value_bytes;
     if *bytes > mesh.options.max_payload_bytes {
         Err(mesh.too_large("the values that are referred to are").message.clone())
     } else {
@@ -78,6 +79,10 @@ impl Plan {
             ..Default::default()
         };
         let origin = Origin::authenticate(path, Call::new(call, envelope, front_timeout, None)).await?;
+        path.mesh.sized_future(origin.request.arguments_json.len(), Self::check_admitted(origin, dry_run)).await?
+    }
+
+    async fn check_admitted(origin: Origin, dry_run: bool) -> Result<Self, MeshError> {
         let started = Instant::now();
         let written = Written::parse(&origin.request.arguments_json)?;
         let prepare = Graph::prepare(&origin, &written, dry_run);
@@ -111,11 +116,24 @@ impl Plan {
 
     /// Dropping the future starts no more steps, and cancels the running ones that have no key.
     pub(crate) async fn run(self, listener: Listener) -> PlanReport {
+        let (path, bytes) = (self.origin.path().clone(), self.origin.request.arguments_json.len());
+        let failed = |error: MeshError| PlanReport {
+            status: PlanStatus::Failed.into(),
+            error: Some(error.into()),
+            ..Default::default()
+        };
+        path.mesh.sized_future(bytes, self.run_here(listener)).await.unwrap_or_else(failed)
+    }
+
+    async fn run_here(self, listener: Listener) -> PlanReport {
         let Self { origin, written, graph, dry_run, started, planning_time } = self;
         let estimated_tokens = graph.reports.iter().map(|step| step.estimated_tokens).sum();
         let report = match dry_run {
             true => PlanReport { status: PlanStatus::Planned.into(), steps: graph.reports, ..Default::default() },
-            false => Execution { origin: &origin, graph, input: tree(&written.input), listener }.run().await,
+            false => {
+                let input = written.input.as_ref().map_or("{}", |input| input.get());
+                Execution { origin: &origin, parts: Parts::wanted_by(&graph.draft), graph, listener }.run(input).await
+            }
         };
         origin.mesh().telemetry.observe_plan(origin.span, started, report.status());
         PlanReport { estimated_tokens, planning_us: planning_time.as_micros() as u64, ..report }

@@ -10,6 +10,10 @@ use skillway_contract::json::{Json, pointer_steps};
 /// The name by which references reach the plan's input.
 pub(super) const INPUT: &str = "input";
 
+/// Finding a part can take a pass over its source, and each reference holds a copy of its place.
+pub(super) const MAX_REFERENCES: usize = 2048;
+const MAX_PLACE_BYTES: usize = 1024;
+
 /// One hole.
 pub(super) struct Reference {
     /// Where it is, as a JSON Pointer.
@@ -64,6 +68,9 @@ fn fill_at<'a>(
     match (template, template.members()) {
         (_, [(key, value)]) if key == "$literal" => Ok(value.clone()),
         (_, [(key, Json::String(text))]) if key == "$from" => {
+            if place.len() > MAX_PLACE_BYTES {
+                return Err(format!("the keys around a reference take {MAX_PLACE_BYTES} bytes at most"));
+            }
             let (source, pointer) = text.split_at(text.find('/').unwrap_or(text.len()));
             fill(Reference { place: place.clone(), source: source.to_owned(), pointer: pointer.to_owned() })
         }
@@ -90,7 +97,11 @@ pub(super) fn references(template: &Json<'_>) -> Result<Vec<Reference>, String> 
     let mut references = Vec::new();
     fill(template, &mut |reference| {
         references.push(reference);
-        Ok(Json::Null)
+        if references.len() > MAX_REFERENCES { Err(too_many_references()) } else { Ok(Json::Null) }
     })?;
     Ok(references)
+}
+
+pub(super) fn too_many_references() -> String {
+    format!("a plan has {MAX_REFERENCES} references at most")
 }

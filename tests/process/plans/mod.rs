@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod goals;
+mod large;
 mod random_graphs;
 mod resuming;
 mod written;
