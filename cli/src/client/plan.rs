@@ -10,9 +10,7 @@ use skillway_contract::{
     json::Json,
     manifest::{Document, FileError},
 };
-use skillway_proto::v1::{
-    CallError, PlanReport, PlanStatus, PlanStep, RunPlanRequest, StepState, run_plan_response::Event,
-};
+use skillway_proto::v1::{self, PlanReport, PlanStatus, PlanStep, RunPlanRequest, StepState, run_plan_response::Event};
 use skillway_transport::SetupError;
 
 use super::{Connection, call::OnBehalf};
@@ -170,7 +168,7 @@ pub fn describe(report: &PlanReport) -> String {
             table(["STEP", "SKILL", "AFTER", "SIDE EFFECTS", "APPROVAL", "TOKENS"], report.steps.iter().map(row));
         return format!("{steps}\n\nNothing was run. The estimated cost is {} tokens.", report.estimated_tokens);
     }
-    let cause = |error: &CallError| one_line(&format!("{}: {}", error.reason, error.message), 600);
+    let cause = |error: &v1::Error| one_line(&format!("{}: {}", error.reason, error.message), 600);
     let row = |step: &PlanStep| {
         let marks = [(step.replayed, " (earlier try)"), (step.fallback, " (fallback)")]
             .map(|(is_set, mark)| if is_set { mark } else { "" });

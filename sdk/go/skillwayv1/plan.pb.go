@@ -611,7 +611,9 @@ type PlanReport struct {
 	// The declared cost of all the steps.
 	EstimatedTokens uint64 `protobuf:"varint,4,opt,name=estimated_tokens,json=estimatedTokens,proto3" json:"estimated_tokens,omitempty"`
 	// How long planning and checking took.
-	PlanningUs    uint64 `protobuf:"varint,5,opt,name=planning_us,json=planningUs,proto3" json:"planning_us,omitempty"`
+	PlanningUs uint64 `protobuf:"varint,5,opt,name=planning_us,json=planningUs,proto3" json:"planning_us,omitempty"`
+	// Why it failed although no step did, as when its `output` refers to a field that a result lacks.
+	Error         *Error `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -681,6 +683,13 @@ func (x *PlanReport) GetPlanningUs() uint64 {
 	return 0
 }
 
+func (x *PlanReport) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 var File_skillway_v1_plan_proto protoreflect.FileDescriptor
 
 const file_skillway_v1_plan_proto_rawDesc = "" +
@@ -727,7 +736,7 @@ const file_skillway_v1_plan_proto_rawDesc = "" +
 	"\x05error\x18\f \x01(\v2\x12.skillway.v1.ErrorR\x05error\x12\x15\n" +
 	"\x06run_id\x18\r \x01(\tR\x05runId\x12\x1a\n" +
 	"\breplayed\x18\x0e \x01(\bR\breplayed\x12\x1a\n" +
-	"\bfallback\x18\x0f \x01(\bR\bfallback\"\xd7\x01\n" +
+	"\bfallback\x18\x0f \x01(\bR\bfallback\"\x81\x02\n" +
 	"\n" +
 	"PlanReport\x12/\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x17.skillway.v1.PlanStatusR\x06status\x12+\n" +
@@ -736,7 +745,8 @@ const file_skillway_v1_plan_proto_rawDesc = "" +
 	"outputJson\x12)\n" +
 	"\x10estimated_tokens\x18\x04 \x01(\x04R\x0festimatedTokens\x12\x1f\n" +
 	"\vplanning_us\x18\x05 \x01(\x04R\n" +
-	"planningUs*\xac\x01\n" +
+	"planningUs\x12(\n" +
+	"\x05error\x18\x06 \x01(\v2\x12.skillway.v1.ErrorR\x05error*\xac\x01\n" +
 	"\n" +
 	"PlanStatus\x12\x1b\n" +
 	"\x17PLAN_STATUS_UNSPECIFIED\x10\x00\x12\x17\n" +
@@ -794,11 +804,12 @@ var file_skillway_v1_plan_proto_depIdxs = []int32{
 	10, // 7: skillway.v1.PlanStep.error:type_name -> skillway.v1.Error
 	0,  // 8: skillway.v1.PlanReport.status:type_name -> skillway.v1.PlanStatus
 	5,  // 9: skillway.v1.PlanReport.steps:type_name -> skillway.v1.PlanStep
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	10, // 10: skillway.v1.PlanReport.error:type_name -> skillway.v1.Error
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_skillway_v1_plan_proto_init() }

@@ -1,4 +1,4 @@
-//! One role in the benchmark that `sdk/tests/bench.py` describes.
+//! One role in the benchmark that `sdk/tests/bench_rig.py` describes.
 
 use std::{
     error::Error,

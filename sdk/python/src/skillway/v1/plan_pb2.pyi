@@ -129,15 +129,17 @@ class PlanStep(_message.Message):
     def __init__(self, id: _Optional[str] = ..., skill: _Optional[str] = ..., version: _Optional[str] = ..., arguments_json: _Optional[str] = ..., needs: _Optional[_Iterable[str]] = ..., level: _Optional[int] = ..., side_effects: _Optional[_Iterable[str]] = ..., needs_approval: bool = ..., estimated_tokens: _Optional[int] = ..., state: _Optional[_Union[StepState, str]] = ..., output_json: _Optional[str] = ..., error: _Optional[_Union[_call_pb2.Error, _Mapping]] = ..., run_id: _Optional[str] = ..., replayed: bool = ..., fallback: bool = ...) -> None: ...
 
 class PlanReport(_message.Message):
-    __slots__ = ("status", "steps", "output_json", "estimated_tokens", "planning_us")
+    __slots__ = ("status", "steps", "output_json", "estimated_tokens", "planning_us", "error")
     STATUS_FIELD_NUMBER: _ClassVar[int]
     STEPS_FIELD_NUMBER: _ClassVar[int]
     OUTPUT_JSON_FIELD_NUMBER: _ClassVar[int]
     ESTIMATED_TOKENS_FIELD_NUMBER: _ClassVar[int]
     PLANNING_US_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
     status: PlanStatus
     steps: _containers.RepeatedCompositeFieldContainer[PlanStep]
     output_json: str
     estimated_tokens: int
     planning_us: int
-    def __init__(self, status: _Optional[_Union[PlanStatus, str]] = ..., steps: _Optional[_Iterable[_Union[PlanStep, _Mapping]]] = ..., output_json: _Optional[str] = ..., estimated_tokens: _Optional[int] = ..., planning_us: _Optional[int] = ...) -> None: ...
+    error: _call_pb2.Error
+    def __init__(self, status: _Optional[_Union[PlanStatus, str]] = ..., steps: _Optional[_Iterable[_Union[PlanStep, _Mapping]]] = ..., output_json: _Optional[str] = ..., estimated_tokens: _Optional[int] = ..., planning_us: _Optional[int] = ..., error: _Optional[_Union[_call_pb2.Error, _Mapping]] = ...) -> None: ...

@@ -147,6 +147,8 @@ export interface PlanReport {
   estimatedTokens: number;
   /** How long planning and checking took. */
   planningUs: number;
+  /** Why it failed although no step did, as when its `output` refers to a field that a result lacks. */
+  error: Error | undefined;
 }
 
 function createBaseRunPlanRequest(): RunPlanRequest {
@@ -845,7 +847,7 @@ export const PlanStep: MessageFns<PlanStep> = {
 };
 
 function createBasePlanReport(): PlanReport {
-  return { status: 0, steps: [], outputJson: "", estimatedTokens: 0, planningUs: 0 };
+  return { status: 0, steps: [], outputJson: "", estimatedTokens: 0, planningUs: 0, error: undefined };
 }
 
 export const PlanReport: MessageFns<PlanReport> = {
@@ -864,6 +866,9 @@ export const PlanReport: MessageFns<PlanReport> = {
     }
     if (message.planningUs !== 0) {
       writer.uint32(40).uint64(message.planningUs);
+    }
+    if (message.error !== undefined) {
+      Error.encode(message.error, writer.uint32(50).fork()).join();
     }
     return writer;
   },
@@ -921,6 +926,14 @@ export const PlanReport: MessageFns<PlanReport> = {
             message.planningUs = longToNumber(reader.uint64());
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.error = Error.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -943,6 +956,7 @@ export const PlanReport: MessageFns<PlanReport> = {
     message.outputJson = object.outputJson ?? "";
     message.estimatedTokens = object.estimatedTokens ?? 0;
     message.planningUs = object.planningUs ?? 0;
+    message.error = (object.error !== undefined && object.error !== null) ? Error.fromPartial(object.error) : undefined;
     return message;
   },
 };
