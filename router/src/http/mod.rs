@@ -8,7 +8,7 @@ mod guard;
 mod openapi;
 mod transcode;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, pin::Pin, sync::Arc, time::Duration};
 
 use axum::{
     extract::{Request, State},
@@ -27,6 +27,8 @@ use self::body::Refusal;
 use crate::{mcp::Mcp, path::CallPath, telemetry::prometheus_text};
 
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long what a client still sends after its last answer is read and dropped.
+const LINGER: Duration = Duration::from_secs(5);
 
 /// The routes for the core of `path`.
 pub(crate) fn routes(path: &CallPath, all_paths: Arc<[CallPath]>, mcp: Arc<Mcp>) -> axum::Router {
@@ -45,7 +47,7 @@ pub(crate) fn routes(path: &CallPath, all_paths: Arc<[CallPath]>, mcp: Arc<Mcp>)
 }
 
 pub(crate) async fn serve(accepted: Accepted, routes: axum::Router, guard: Arc<Guard>, drain: CancellationToken) {
-    let Some(Some((io, _permit))) = drain.run_until_cancelled(accepted.open()).await else { return };
+    let Some(Some((mut io, _permit))) = drain.run_until_cancelled(accepted.open()).await else { return };
     let service = hyper::service::service_fn(move |request| {
         let routed = guard.check(&request).map(|()| routes.clone().call(request));
         async move {
@@ -55,15 +57,19 @@ pub(crate) async fn serve(accepted: Accepted, routes: axum::Router, guard: Arc<G
             }
         }
     });
-    let connection = hyper::server::conn::http1::Builder::new()
+    let mut connection = hyper::server::conn::http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)
-        .serve_connection(TokioIo::new(io), service);
-    let mut connection = std::pin::pin!(connection);
-    if drain.child_token().run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
+        .serve_connection(TokioIo::new(&mut io), service);
+    let drain = drain.child_token();
+    if drain.run_until_cancelled(&mut connection).await.is_none() {
+        Pin::new(&mut connection).graceful_shutdown();
+        let _ = (&mut connection).await;
     }
+    drop(connection);
+    // Closing on a body that was refused unread would reset the connection, and the client would never see why.
+    let discard = async { tokio::io::copy(&mut io, &mut tokio::io::sink()).await };
+    drain.run_until_cancelled(tokio::time::timeout(LINGER, discard)).await;
 }
 
 async fn readiness(State(path): State<CallPath>) -> (StatusCode, &'static str) {

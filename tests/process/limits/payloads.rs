@@ -3,6 +3,7 @@
 use serde_json::json;
 use skillway_contract::json::Json;
 use skillway_sdk::Call;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{nested, object_of, probe};
 use crate::harness::{Dev, Server, unary};
@@ -98,4 +99,15 @@ async fn the_nesting_limit_is_the_same_on_every_interface() {
         holds(&dev, &[interface], &nested(levels), &[nested(65), nested(100_000)], "limit of 64").await;
     }
     assert_eq!(echo.runs(), INTERFACES.len());
+}
+
+#[tokio::test]
+async fn a_client_that_sends_a_whole_body_before_it_reads_still_learns_why_it_was_refused() {
+    let dev = Dev::start(&["--http", "127.0.0.1:0"]).await;
+    let (host, body) = (dev.http.trim_start_matches("http://"), object_of(40 << 20));
+    let request = format!("POST /v1/invoke HTTP/1.1\r\nhost: {host}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+    let (mut socket, mut reply) = (tokio::net::TcpStream::connect(host).await.unwrap(), String::new());
+    socket.write_all(request.as_bytes()).await.unwrap();
+    socket.read_to_string(&mut reply).await.unwrap();
+    assert!(reply.starts_with("HTTP/1.1 413") && reply.contains("--max-payload"), "{reply}");
 }
