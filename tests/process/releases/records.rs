@@ -46,7 +46,10 @@ async fn failures_outlast_a_flood_of_successes_and_every_run_reaches_the_json_lo
     let (_worker, client) = (dev.serve([fail_on_zero(&probe), fail_on_zero(&quiet)]).await, dev.client());
     let failure = refused(call(&client, "echo", json!(0)).await, Reason::SkillError);
     let success = client.invoke(Call::json("echo", "1")).await.unwrap();
-    join_all((0..2100).map(|_| call(&client, "echo", json!(1)))).await;
+    // In batches, since a slow router would shed some of one large burst.
+    for _ in 0..21 {
+        futures_util::future::try_join_all((0..100).map(|_| call(&client, "echo", json!(1)))).await.unwrap();
+    }
     assert_eq!(dev.cli(&["run", &failure.run_id]).await.json()["reason"], "SKILL_ERROR");
     assert_eq!(dev.cli(&["run", &success.run_id]).await.json()["complete"], false);
 
