@@ -52,6 +52,12 @@ impl Row {
         quantile(self.samples[shape].iter().map(figure), 0.5)
     }
 
+    /// The median of each round's ratio. A ratio of medians would compare different moments of a machine that drifts.
+    fn against(&self, other: &Self, shape: usize, figure: impl Fn(&Sample) -> f64) -> f64 {
+        let rounds = self.samples[shape].iter().zip(&other.samples[shape]);
+        quantile(rounds.map(|(own, other)| figure(own) / figure(other)), 0.5)
+    }
+
     fn rate(&self, shape: usize) -> f64 {
         self.median(shape, |sample| sample.calls_per_second)
     }
@@ -83,13 +89,15 @@ fn print(rows: &[Row], idle_router_bytes: u64, json: bool) {
     println!("\nThe idle router, without the model, took {:.0} MB.", idle_router_bytes as f64 / 1e6);
     println!("The proxies only forward unary calls; much of the stream's lead is its cheaper protocol.");
     let [stream, unary, haproxy, ..] = rows else { return };
+    let rate = |ours: &Row, shape| ours.against(haproxy, shape, |sample| sample.calls_per_second);
+    let quickness = |ours: &Row| ours.against(haproxy, 2, |sample| sample.median_us.recip());
     let ratios = [
-        ("stream_4x16", stream.rate(0) / haproxy.rate(0)),
-        ("unary_4x16", unary.rate(0) / haproxy.rate(0)),
-        ("stream_64x1", stream.rate(1) / haproxy.rate(1)),
-        ("unary_64x1", unary.rate(1) / haproxy.rate(1)),
+        ("stream_4x16", rate(stream, 0)),
+        ("unary_4x16", rate(unary, 0)),
+        ("stream_64x1", rate(stream, 1)),
+        ("unary_64x1", rate(unary, 1)),
         // The slower of our two clients.
-        ("p50_1x1", haproxy.latency() / stream.latency().max(unary.latency())),
+        ("p50_1x1", quickness(stream).min(quickness(unary))),
     ];
     if json {
         let rounded = ratios.map(|(name, ratio)| (name.to_owned(), json!((ratio * 1000.0).floor() / 1000.0)));
